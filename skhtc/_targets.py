@@ -1,0 +1,293 @@
+"""Any form of Y to a sparse node indicator, and answers back to the same form."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from ._rows import Array, Rows, object_array
+from .hierarchy import Hierarchy
+from .hierarchy._forms import ParsedY, parse_y
+from .hierarchy._outline import SEP, Node, Outline, split_path
+
+_PADS = {"": "", "None": None, "NaN": np.nan, "NA": pd.NA}
+
+
+def separator(hierarchy: Hierarchy | None) -> str:
+    return SEP if hierarchy is None else hierarchy.sep
+
+
+def infer_hierarchy(*ys: ParsedY) -> Hierarchy:
+    """The smallest hierarchy that holds the labels."""
+    outline = Outline()
+    are_ids = all(isinstance(label, int) for y in ys for label in y.labels)
+    for y in ys:
+        for code, label in enumerate(y.labels):
+            try:
+                if are_ids and isinstance(label, int):
+                    outline.add(None, label)
+                else:
+                    outline.add_path(split_path(label, SEP))
+            except ValueError as error:
+                raise ValueError(f"{error} See row {y.first_row(code)} of y.") from None
+    if not outline.parents:
+        raise ValueError("y holds no label at all.")
+    return Hierarchy(outline)
+
+
+def read_together(
+    ys: Sequence[Any], hierarchy: Hierarchy | None, *, also: Sequence[Node] = ()
+) -> tuple[Hierarchy, list[sparse.csr_array]]:
+    """Encode labels that are to be compared, such as true and predicted ones, alike.
+
+    An inferred hierarchy holds the labels in `also` too.
+    """
+    if hierarchy is not None and not isinstance(hierarchy, Hierarchy):
+        raise ValueError(f"hierarchy must be a Hierarchy or None, not {hierarchy!r:.80}.")
+    sep = separator(hierarchy)
+    parsed = [y if isinstance(y, ParsedY) else parse_y(y, sep) for y in ys]
+    if any(y.form == "several" and y.packaging["bare"] for y in parsed):
+        parsed = [
+            parse_y(raw, sep, several=True) if y.form == "paths" and y is not raw else y
+            for raw, y in zip(ys, parsed, strict=True)
+        ]
+    indicators = [y for y in parsed if y.form == "indicator"]
+    # Predictions for a DataFrame come as an array with the frame's columns.
+    columns = next((y.labels for y in indicators if y.labels), [])
+    for y in indicators:
+        if not y.labels and len(columns) == y.packaging["width"]:
+            y.labels = columns
+        elif not y.labels and hierarchy is None:
+            if len(indicators) < len(parsed):
+                _check_columns_are_named(y)
+            y.labels = list(range(y.packaging["width"]))
+    hierarchy = hierarchy or infer_hierarchy(*parsed, *([parse_y(also, sep)] if also else []))
+    return hierarchy, [hierarchy._encode(y) for y in parsed]
+
+
+def _check_columns_are_named(y: ParsedY) -> None:
+    if y.form != "indicator" or any(SEP in str(label) for label in y.labels):
+        return
+    if not y.labels or y.packaging["dtype"] != "bool":
+        raise ValueError(
+            "y holds only 0 and 1, so it looks like an indicator. Pass hierarchy= to say what its "
+            "columns are or, if they are levels, pass them as strings."
+        )
+
+
+def read_targets(y: Any, hierarchy: Hierarchy | None) -> tuple["Targets", sparse.csr_array]:
+    """Read training labels: how to answer in their form, and their closed indicator."""
+    parsed = parse_y(y, separator(hierarchy))
+    if parsed.form not in ("several", "indicator") and len(parsed.codes) < parsed.n_rows:
+        raise ValueError(
+            f"Row {np.argmin(np.diff(parsed.indptr))} of y has no label (it is None, NaN or "
+            "empty). Drop the row or, if no label is a valid answer, pass y as sets of labels."
+        )
+    is_given = hierarchy is not None
+    if hierarchy is None:
+        _check_columns_are_named(parsed)
+        hierarchy = infer_hierarchy(parsed)
+        _check_inferred(hierarchy)
+    elif parsed.form == "labels":
+        _check_not_class_numbers(parsed, hierarchy)
+    positions = hierarchy._lookup.find_all(parsed)
+    indicator = hierarchy._encode(parsed, positions)
+    if indicator.nnz == 0:
+        raise ValueError("y holds no label at all.")
+    if parsed.form == "indicator":
+        labels: list[Any] = list(hierarchy.nodes)
+        packaging = parsed.packaging | {"columns": positions.tolist()}
+    else:
+        labels, packaging = _spell_nodes(parsed, positions, hierarchy), parsed.packaging
+    return Targets(hierarchy, is_given, parsed.form, labels, packaging), indicator
+
+
+def _check_inferred(hierarchy: Hierarchy) -> None:
+    if message := hierarchy._describe_case_twins():
+        raise ValueError(
+            f"{message} Spell them alike or, if they are two categories, pass a hierarchy that "
+            "holds both."
+        )
+    tops = [name.split(">")[0] for name in hierarchy.names if ">" in name and "<" not in name]
+    if hierarchy.depth == 1 and len(set(filter(None, tops))) < len(list(filter(None, tops))):
+        raise ValueError(
+            f"The labels hold '>' but not the separator {SEP!r}. If they are paths, pass "
+            "hierarchy=Hierarchy.from_paths(y, sep='>')."
+        )
+
+
+def _check_not_class_numbers(y: ParsedY, hierarchy: Hierarchy) -> None:
+    """Some of scikit-learn's wrappers replace the labels by 0, 1, 2, ... before they call fit."""
+    numbers = [label for label in y.labels if isinstance(label, int)]
+    if len(numbers) < max(2, len(y.labels)) or min(numbers) < 0:
+        return
+    if len(numbers) < 0.75 * (max(numbers) + 1):  # a fold may lack a few
+        return
+    found = [hierarchy._lookup.matches(number) for number in numbers]
+    leaves = [str(leaf) for leaf in hierarchy.leaves]
+    if all(found) and not any(leaf.isdecimal() and int(leaf) > max(numbers) for leaf in leaves):
+        return
+    message = (
+        f"The labels are integers up to {max(numbers)}, which look like class numbers and not "
+        "like this hierarchy's ids. cross_val_predict(method='predict_proba'), VotingClassifier "
+        "and StackingClassifier renumber labels so, which loses the hierarchy: use "
+        "HierarchicalEnsemble, or loop over the folds. If they are ids, pass them as strings."
+    )
+    if all(found) and hierarchy._is_leaf[[positions[0] for positions in found]].all():
+        warnings.warn(message, stacklevel=2)
+    elif all(found) or min(numbers) == 0:
+        raise ValueError(message)
+
+
+def _spell_nodes(y: ParsedY, positions: Array, hierarchy: Hierarchy) -> list[Any]:
+    """Spell every node as Y spells its labels, so that unseen ancestors can be answers too."""
+    lookup, nodes, names = hierarchy._lookup, hierarchy.nodes, hierarchy.names
+    seen = dict(zip(positions.tolist()[::-1], y.labels[::-1], strict=True))
+    trails = {
+        position: lookup.walk(split_path(label, hierarchy.sep)) for position, label in seen.items()
+    }
+    parent_of = hierarchy._first_parent.copy()
+    for trail in trails.values():
+        parent_of[trail[1:]] = trail[:-1]
+    are_paths = any(isinstance(label, tuple) for label in y.labels)
+    lasts = {p: label[-1] if isinstance(label, tuple) else label for p, label in seen.items()}
+    are_ids = all(str(last) == str(nodes[position]) for position, last in lasts.items())
+    are_joined = not are_ids and not are_paths and any(len(trail) > 1 for trail in trails.values())
+    are_integers = all(isinstance(last, int) for last in lasts.values())
+
+    def spell_part(position: int) -> Node:
+        is_path = are_paths and str(nodes[position]).endswith(hierarchy.sep + names[position])
+        part = nodes[position] if are_ids and not is_path else names[position]
+        if are_integers and str(part).removeprefix("-").isdecimal() and str(int(part)) == str(part):
+            return int(part)
+        return str(part)
+
+    labels: list[Any] = []
+    for position in range(len(nodes)):
+        if are_paths:
+            parent = parent_of[position]
+            labels.append([*(labels[parent] if parent >= 0 else ()), spell_part(position)])
+        elif position in seen:
+            labels.append(seen[position])
+        else:
+            trail = hierarchy._trail(position, parent_of) if are_joined else [position]
+            label = hierarchy.sep.join(names[n] for n in trail) if are_joined else spell_part(position)
+            labels.append(label if lookup.matches(label) == [position] else nodes[position])
+    for position, label in seen.items():
+        if isinstance(label, tuple):
+            labels[position] = list(label)
+    return labels
+
+
+@dataclass
+class Targets:
+    """How the training labels were written. `labels` spells each node of the hierarchy."""
+
+    hierarchy: Hierarchy
+    is_given: bool
+    form: str
+    labels: list[Any]
+    packaging: dict[str, Any]
+
+    def flat_labels(self, nodes: Array) -> Array:
+        """One string or number for each node, all of one type. Node -1, no label, gives None."""
+        table = self._flat_labels
+        if table.dtype != object and (nodes >= 0).all():
+            return table[nodes]
+        labels = table[nodes].astype(object)
+        labels[nodes < 0] = None
+        if table.dtype == object and self.packaging.get("dtype", "object") != "object":
+            if all(isinstance(label, int) for label in labels.flat):
+                return labels.astype(self.packaging["dtype"])
+        return labels
+
+    @cached_property
+    def _flat_labels(self) -> Array:
+        labels = self.hierarchy.nodes if isinstance(self.labels[0], list) else self.labels
+        if all(isinstance(label, int) for label in labels):
+            dtype = self.packaging["dtype"] if self.form == "labels" else "object"
+            exact = np.array(labels)
+            if dtype == "object" or (exact.astype(dtype) != exact).any():
+                return exact
+            return exact.astype(dtype)
+        keeps_integers = self.form == "labels" and self.packaging["dtype"] != "object"
+        return object_array([label if keeps_integers else str(label) for label in labels])
+
+    def write(self, answers: Rows) -> Any:
+        """Package each document's most specific nodes as the training labels were packaged."""
+        if self.form == "indicator":
+            return self._write_indicator(answers)
+        if self.form == "several":
+            labels = [self._copy(node, "item") for node in answers.nodes.tolist()]
+            row_type = set if self.packaging["row"] == "set" else list
+            bounds = pairwise(answers.indptr.tolist())
+            return object_array([row_type(labels[start:end]) for start, end in bounds])
+        nodes = answers.nodes
+        if len(nodes) < answers.n_rows:
+            nodes = np.full(answers.n_rows, -1)
+            nodes[answers.lengths > 0] = answers.nodes
+        if self.form == "labels":
+            labels = self.flat_labels(nodes)
+            return labels[:, None] if self.packaging.get("column") else labels
+        if self.form == "paths":
+            return object_array([self._copy(node, "row") for node in nodes.tolist()])
+        distinct, codes = np.unique(nodes, return_inverse=True)
+        return self._write_levels(distinct.tolist())[codes]
+
+    def _copy(self, node: int, container: str) -> Any:
+        label = self.labels[node] if node >= 0 else []
+        if not isinstance(label, list):
+            return label
+        if "width" in self.packaging:
+            label = self._pad(label, self.packaging["width"])
+        return tuple(label) if self.packaging[container] == "tuple" else label.copy()
+
+    def _pad(self, path: list[Any], width: int) -> list[Any]:
+        usual = "" if isinstance(self.labels[0][0], str) else "None"
+        return path + [_PADS[self.packaging.get("pad", usual)]] * (width - len(path))
+
+    def _write_levels(self, nodes: list[int]) -> Array:
+        paths = [self.labels[node] if node >= 0 else [] for node in nodes]
+        width = max(self.packaging["width"], *map(len, paths))
+        table = np.array([self._pad(path, width) for path in paths], dtype=object)
+        is_full = all(len(path) == width for path in paths)
+        dtype = self.packaging["dtype"]
+        return table.astype(dtype) if is_full or dtype.startswith("float") else table
+
+    def _write_indicator(self, answers: Rows) -> Any:
+        closed = self.hierarchy._close(answers.to_csr(len(self.hierarchy)))
+        matrix = closed[:, self.packaging["columns"]].astype(self.packaging["dtype"])
+        if "sparse" not in self.packaging:
+            return matrix.toarray()
+        return sparse.csr_matrix(matrix) if "matrix" in self.packaging["sparse"] else matrix
+
+    def read(self, y: Any) -> ParsedY:
+        """Read more labels that are written like the training labels."""
+        parsed = parse_y(y, self.hierarchy.sep, several=self.form == "several")
+        columns = self.packaging.get("columns", [])
+        if parsed.form == "indicator" and not parsed.labels:
+            if parsed.packaging["width"] == len(columns):
+                parsed.labels = list(self.hierarchy._at(columns))
+        return parsed
+
+    def encode_known(self, y: Any) -> tuple[sparse.csr_array, Array]:
+        """The indicator of the known part of each label, and which rows are known in full."""
+        parsed, lookup = self.read(y), self.hierarchy._lookup
+        if not parsed.labels:
+            return self.hierarchy._encode(parsed), np.ones(parsed.n_rows, dtype=bool)
+        is_known = np.array([len(lookup.matches(label)) == 1 for label in parsed.labels])
+        trails = [
+            lookup.matches(label) if known else lookup.walk(split_path(label, lookup.sep))
+            for label, known in zip(parsed.labels, is_known, strict=True)
+        ]
+        deepest = np.array([trail[-1] if trail else -1 for trail in trails])[parsed.codes]
+        marked = Rows(parsed.indptr, deepest, np.ones(len(deepest)))
+        is_whole = marked.select(~is_known[parsed.codes]).lengths == 0
+        known = marked.select(deepest >= 0).to_csr(len(self.hierarchy))
+        return self.hierarchy._close(known), is_whole

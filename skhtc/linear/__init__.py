@@ -1,0 +1,1 @@
+"""The linear estimator, its solver and its text features."""

@@ -1,0 +1,98 @@
+"""The built-in linear classifiers of a hierarchy: fitting them, and scoring with them."""
+
+import warnings
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+
+from .._branches import Branches, Effort, Link
+from .._compile import count_threads, map_in_threads
+from .._rows import Array, Rows, offsets
+from ._solver import fit_jobs
+from ._tasks import Task
+
+# An SVM's margin is no log-odds, so it is stretched before paths are compared.
+SVM_LINK = Link(slope=3.0, shift=0.0)
+_ENTRIES_PER_THREAD = 10_000
+
+
+class SolverOptions(NamedTuple):
+    is_logistic: bool
+    is_balanced: bool
+    tol: float
+    max_iter: int
+    prune: float
+
+
+def solve(task: Task, options: SolverOptions, seed: int) -> tuple[Any, ...]:
+    X = task.X
+    return fit_jobs(
+        X.indptr,
+        X.indices,
+        X.data,
+        X.shape[1],
+        task.x_rows,
+        task.costs,
+        task.members.indptr.astype(np.int64),
+        task.members.indices.astype(np.int32, copy=False),
+        task.branch_indptr,
+        task.positives.indptr.astype(np.int64),
+        task.positives.indices.astype(np.int32, copy=False),
+        task.branches + seed,
+        *options,
+    )
+
+
+@dataclass
+class LinearModel:
+    """Weights by feature, so that a document touches only its own features' rows."""
+
+    branches: Branches
+    weights: sparse.csr_array  # features x branches
+    intercepts: Array
+    link: tuple[float, float]
+    n_passes: int
+
+    @classmethod
+    def fit(cls, run: Any, branches: Branches, n_features: int, options: SolverOptions, seed: int) -> "LinearModel":
+        fitted, results = run(partial(solve, options=options, seed=seed), prefer="threads")
+        n_passes = max((result[4] for result in results), default=1)
+        if n_passes > options.max_iter:
+            warnings.warn(
+                f"The solver did not converge in max_iter={options.max_iter} passes. Scale the "
+                "features, lower C or raise max_iter.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
+        intercepts = np.zeros(len(branches), dtype=np.float32)
+        weights = sparse.csc_array((n_features, len(branches)), dtype=np.float32)
+        if results:
+            indptrs, features, values, parts, _ = zip(*results, strict=True)
+            intercepts[fitted] = np.concatenate(parts)
+            lengths = np.concatenate([*map(np.diff, indptrs), [0]])
+            indptr = offsets(lengths).astype(np.int32 if lengths.sum() < 2**31 else np.int64)
+            entries = np.concatenate(values), np.concatenate(features), indptr
+            column_of = np.full(len(branches), len(fitted))  # the empty last column
+            column_of[fitted] = np.arange(len(fitted))
+            weights = sparse.csc_array(entries, shape=(n_features, len(lengths)))[:, column_of]
+        link = Link() if options.is_logistic else SVM_LINK
+        return cls(branches, weights.tocsr(), intercepts, link, min(n_passes, options.max_iter))
+
+    def scores(self, X: sparse.csr_array, effort: Effort, n_jobs: int | None) -> Rows:
+        n_rows = X.shape[0]
+        step = -(-n_rows // min(count_threads(n_jobs), 1 + len(X.data) // _ENTRIES_PER_THREAD))
+
+        def search(start: int) -> Rows:
+            rows = slice(start, min(start + step, n_rows))
+            return self.branches.search_linear(
+                X, rows, self.weights, self.intercepts, Link(*self.link), effort
+            )
+
+        return Rows.stack(list(map_in_threads(search, range(0, n_rows, step), n_jobs)))
+
+    def branch_weights(self, branch: int, features: Array) -> Array:
+        return self.weights[features][:, [branch]].toarray().ravel()

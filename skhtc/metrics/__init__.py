@@ -1,0 +1,3 @@
+from ._scores import *
+from ._probabilities import *
+from ._scorer import *
