@@ -104,6 +104,7 @@ class HierarchicalClassifier(ClassifierMixin, BaseEstimator, ABC):
     _rules: ClassVar[dict[str, check.Rule]]
     # Whether the model has a classifier for each branch, on which to descend greedily.
     _is_local: ClassVar[bool] = False
+    _shared_docs: ClassVar = {"parameters": _SHARED_PARAMETERS, "attributes": _SHARED_ATTRIBUTES}
 
     hierarchy: Hierarchy | None
     decoder: str
@@ -119,7 +120,7 @@ class HierarchicalClassifier(ClassifierMixin, BaseEstimator, ABC):
         if cls.__doc__:
             # Python 3.13 strips the indentation of docstrings.
             indent = "\n    " if "\n    Parameters" in cls.__doc__ else "\n"
-            for key, text in ("parameters", _SHARED_PARAMETERS), ("attributes", _SHARED_ATTRIBUTES):
+            for key, text in cls._shared_docs.items():
                 cls.__doc__ = cls.__doc__.replace(f"{{shared_{key}}}", text.replace("\n    ", indent))
 
     @abstractmethod

@@ -69,7 +69,10 @@ class Sigmoid:
         mass = scores.with_values(np.exp(scores.values) * counted).row_sum()
         log_mass = scores.repeat(np.log(mass + 0.05))
         prior = self.space.prior_logits[scores.nodes]
-        return np.stack([log_odds(scores.values), np.ones(len(prior)), prior, ~is_end, log_mass])
+        odds, commonness = log_odds(scores.values), prior / 3 + 1
+        slopes = odds, odds * commonness, odds * ~is_end
+        shifts = np.ones(len(prior)), commonness, np.maximum(commonness, 0), ~is_end, log_mass
+        return np.stack([*slopes, *shifts])
 
     def __call__(self, scores: Rows) -> Rows:
         if self.coefficients is None:

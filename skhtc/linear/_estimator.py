@@ -20,12 +20,10 @@ from .._search import STOP
 from .._training_set import HeldOut, TrainingSet
 from ..hierarchy import Hierarchy
 from ._examples import Examples
-from ._features import TextFeatures
+from ._features import TextFeatures, are_short
 from ._foreign import ForeignModel
 from ._model import LinearModel, SolverOptions
 from ._tasks import run_tasks
-
-_AUTO_C = {"svm": 1.0, "lr": 30.0}
 
 
 def _as_solver_matrix(X: Any) -> sparse.csr_array:
@@ -80,8 +78,12 @@ class LocalPerNodeLinear(HierarchicalClassifier):
         The squared hinge or the logistic loss on the built-in solver, or a binary classifier to
         clone for each node.
     C : float or "auto", default="auto"
-        The inverse strength of the built-in solver's L2 penalty. "auto" suits rows of unit
-        length: 1 for "svm" and 30 for "lr".
+        The inverse strength of the built-in solver's L2 penalty. A number gives liblinear's
+        objective. "auto" suits rows of unit length, and gives a node with few examples a larger C.
+    naive_bayes : bool or "auto", default="auto"
+        Penalise a weight less, the more its feature's presence tells the node's positives from
+        its negatives, as NBSVM does. "auto" does so when `C` is "auto" and X is raw texts that
+        average 200 characters or more.
     class_weight : "balanced" or dict, optional
         "balanced" evens out each node's positives and negatives. A dict gives nodes weights,
         which multiply the weight of every document under them.
@@ -89,7 +91,7 @@ class LocalPerNodeLinear(HierarchicalClassifier):
         A node's negatives: the other documents of its parent, or all other documents.
     features : TextFeatures, optional
         How raw text is vectorised. By default ``TextFeatures()``.
-    tol : float, default=0.01
+    tol : float, default=0.05
         The solver stops when its estimate of the duality gap is this share of the objective.
     max_iter : int, default=1000
         The most passes over a node's documents.
@@ -126,6 +128,7 @@ class LocalPerNodeLinear(HierarchicalClassifier):
             lambda value: hasattr(value, "fit") and not isinstance(value, type) and is_classifier(value),
         ),
         "C": check.POSITIVE | check.one_of("auto"),
+        "naive_bayes": check.BOOLEAN | check.one_of("auto"),
         "class_weight": check.one_of("balanced", None)
         | check.Rule(
             "a dict of positive weights",
@@ -144,10 +147,11 @@ class LocalPerNodeLinear(HierarchicalClassifier):
         estimator: Any = "svm",
         *,
         C: float | str = "auto",
+        naive_bayes: bool | str = "auto",
         class_weight: str | Mapping[Any, float] | None = None,
         negatives: str = "siblings",
         features: TextFeatures | None = None,
-        tol: float = 0.01,
+        tol: float = 0.05,
         max_iter: int = 1000,
         prune: float = 0.005,
         n_jobs: int | None = -1,
@@ -162,6 +166,7 @@ class LocalPerNodeLinear(HierarchicalClassifier):
     ) -> None:
         self.estimator = estimator
         self.C = C
+        self.naive_bayes = naive_bayes
         self.class_weight = class_weight
         self.negatives = negatives
         self.features = features
@@ -222,9 +227,12 @@ class LocalPerNodeLinear(HierarchicalClassifier):
         X, self.features_ = self._vectorise(data)
         # Another library's classifier may count rows, so it gets the repeated ones too.
         examples = Examples.of(_as_solver_matrix(X), data, seed, merge=is_built_in)
+        is_bayesian = bool(self.naive_bayes)
+        if self.naive_bayes == "auto":
+            is_bayesian = self.C == "auto" and isinstance(data.X, list) and not are_short(data.X)
 
         def fit(keep: Array) -> LinearModel | ForeignModel:
-            return self._fit_classifiers(X, examples.rows[keep], examples.labels(keep), seed)
+            return self._fit_classifiers(X, examples.rows[keep], examples.labels(keep), is_bayesian, seed)
 
         def score(classifiers: LinearModel | ForeignModel, rows: Array) -> Rows:
             return classifiers.scores(X[rows], "all", self.n_jobs)
@@ -255,7 +263,7 @@ class LocalPerNodeLinear(HierarchicalClassifier):
         return X, features
 
     def _fit_classifiers(
-        self, X: Any, rows: Array, labels: TrainingSet, seed: int
+        self, X: Any, rows: Array, labels: TrainingSet, is_bayesian: bool, seed: int
     ) -> LinearModel | ForeignModel:
         branches, is_balanced = Branches.of(labels.space), self.class_weight == "balanced"
         if isinstance(self.class_weight, Mapping):
@@ -263,8 +271,6 @@ class LocalPerNodeLinear(HierarchicalClassifier):
             for node, weight in self.class_weight.items():
                 log_weights[labels.hierarchy.index(node)] = np.log(weight)
             labels.weights = labels.weights * np.exp(labels.indicator @ log_weights)
-        if isinstance(self.estimator, str):
-            labels.weights = labels.weights * float(_AUTO_C[self.estimator] if self.C == "auto" else self.C)
         run = partial(
             run_tasks,
             X=X,
@@ -277,8 +283,16 @@ class LocalPerNodeLinear(HierarchicalClassifier):
         )
         if not isinstance(self.estimator, str):
             return ForeignModel.fit(run, branches, self.estimator, is_balanced, seed)
-        limits = float(self.tol), int(self.max_iter), float(self.prune)
-        options = SolverOptions(self.estimator == "lr", is_balanced, *limits)
+        options = SolverOptions(
+            C=None if self.C == "auto" else float(self.C),
+            several=labels.several,
+            is_balanced=is_balanced,
+            is_logistic=self.estimator == "lr",
+            is_bayesian=is_bayesian,
+            tol=float(self.tol),
+            max_iter=int(self.max_iter),
+            prune=float(self.prune),
+        )
         return LinearModel.fit(run, branches, X.shape[1], options, seed)
 
     @property

@@ -23,13 +23,17 @@ from ._vocabulary import VocabularyBuilder
 _CHARACTERS_PER_BATCH = 250_000
 _SHORT_TEXT = 200
 _KINDS = {"word": WORD, "bigram": PAIR, "char": CHARACTERS}
-_ANALYZERS = ("word", "word+bigram", "word+char", "word+bigram+char", "char")
+_LEAD_WORDS = 16
 _UNSPACED = "".join(f"{chr(first)}-{chr(last)}" for first, last in UNSPACED_RANGES)
 _GAP = re.compile(f"(?<=[{_UNSPACED}]) (?=[{_UNSPACED}])")
-SHARES = [1.0, 0.5, 1.0]
+_SHARES = np.array([1.0, 0.6, 1.3])  # of a row's length, by kind of term
 
 _RULES = {
-    "analyzer": check.one_of("auto", *_ANALYZERS),
+    "analyzer": check.one_of("auto")
+    | check.Rule(
+        "some of 'word', 'bigram' and 'char', joined by '+', with 'lead' if wanted",
+        lambda value: isinstance(value, str) and set() < set(value.split("+")) - {"lead"} <= set(_KINDS),
+    ),
     "char_range": check.Rule(
         "a pair of lengths with 2 <= shortest <= longest <= 8",
         lambda value: isinstance(value, tuple | list)
@@ -51,11 +55,13 @@ class TextFeatures(TransformerMixin, BaseEstimator):
 
     Parameters
     ----------
-    analyzer : {"auto", "word", "word+bigram", "word+char", "word+bigram+char", "char"}
-        The terms to count: words, pairs of words, and character n-grams within words. "auto"
-        takes all three if the training texts average under 200 characters, and otherwise words
-        and pairs. Each kind is normalised by itself before the whole row gets unit length.
-    char_range : (int, int), default=(2, 5)
+    analyzer : str, default="auto"
+        The terms to count, joined by "+": "word"; "bigram", pairs of words; "char", character
+        n-grams within words; and "lead", which counts a text's first 16 words twice, as they
+        often hold its title. "auto" is "word+bigram+char" if the training texts average under 200
+        characters, and otherwise "word+bigram+lead". Words, pairs and n-grams are normalised
+        apart and weighted 1, 0.6 and 1.3, and then the row gets unit length.
+    char_range : (int, int), default=(3, 4)
         The shortest and longest character n-grams.
     min_df : int, default=1
         Drop terms that fewer documents hold. A pair of words always needs two.
@@ -82,7 +88,7 @@ class TextFeatures(TransformerMixin, BaseEstimator):
         self,
         analyzer: str = "auto",
         *,
-        char_range: tuple[int, int] = (2, 5),
+        char_range: tuple[int, int] = (3, 4),
         min_df: int = 1,
         n_jobs: int | None = -1,
     ) -> None:
@@ -102,11 +108,10 @@ class TextFeatures(TransformerMixin, BaseEstimator):
         texts = check.check_texts(X)
         analyzer = self.analyzer
         if analyzer == "auto":
-            is_short = sum(map(len, texts)) < _SHORT_TEXT * len(texts)
-            analyzer = "word+bigram+char" if is_short else "word+bigram"
-        kinds = [_KINDS[name] for name in analyzer.split("+")]
+            analyzer = "word+bigram+char" if are_short(texts) else "word+bigram+lead"
+        kinds = [_KINDS[name] for name in analyzer.split("+") if name != "lead"]
         lengths = tuple(map(int, self.char_range)) if CHARACTERS in kinds else (0, 0)
-        recipe = PAIR in kinds, *lengths
+        recipe = PAIR in kinds, _LEAD_WORDS * ("lead" in analyzer), *lengths
         builder = VocabularyBuilder()
         found = map_in_threads(lambda batch: find_terms(batch, *recipe), _batches(texts), self.n_jobs)
         batches = [_trimmed(builder.count(terms)) for terms in found]
@@ -179,6 +184,10 @@ class TextFeatures(TransformerMixin, BaseEstimator):
 _AS_THEY_ARE = np.zeros(0, dtype=np.int32)
 
 
+def are_short(texts: list[str]) -> bool:
+    return sum(map(len, texts)) < _SHORT_TEXT * len(texts)
+
+
 def _batches(texts: list[str]) -> list[list[str]]:
     if len(texts) == 1:
         return [texts]
@@ -205,7 +214,7 @@ def _join(batches: list[Rows], n_features: int) -> sparse.csr_array:
 
 
 def _weighted(counts: Rows, renumbered: Array, idf: Array, hashes: Array) -> Rows:
-    size = _weigh(*counts, renumbered, idf, hashes, np.array(SHARES))
+    size = _weigh(*counts, renumbered, idf, hashes, _SHARES)
     return Rows(counts.indptr, counts.nodes[:size], counts.values[:size])
 
 

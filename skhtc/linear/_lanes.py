@@ -98,6 +98,15 @@ def fill(_: Any, number: Any) -> _Typed:
 
 
 @intrinsic
+def sqrt(_: Any, lanes: Any) -> _Typed:
+    def emit(builder: Any, lanes: Any) -> Any:
+        kind, name = ir.FunctionType(_VECTOR, [_VECTOR]), f"llvm.sqrt.v{WIDTH}f32"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [lanes])
+
+    return _typed(_lanes, (lanes,), emit)
+
+
+@intrinsic
 def if_positive(_: Any, test: Any, then: Any, otherwise: Any) -> _Typed:
     def emit(builder: Any, test: Any, then: Any, otherwise: Any) -> Any:
         return builder.select(builder.fcmp_ordered(">", test, _VECTOR(None)), then, otherwise)

@@ -16,34 +16,45 @@ from ._solver import fit_jobs
 from ._tasks import Task
 
 # An SVM's margin is no log-odds, so it is stretched before paths are compared.
-SVM_LINK = Link(slope=3.0, shift=0.0)
+SVM_LINK = Link(slope=3.5, shift=0.0)
 _ENTRIES_PER_THREAD = 10_000
 
 
 class SolverOptions(NamedTuple):
-    is_logistic: bool
+    C: float | None  # None: each node's own
+    several: bool
     is_balanced: bool
+    is_logistic: bool
+    is_bayesian: bool
     tol: float
     max_iter: int
     prune: float
 
 
+def _class_costs(sizes: Array, options: SolverOptions) -> Array:
+    """The cost of each branch's positives and negatives, from their total weights."""
+    costs = sizes.mean(axis=0) / sizes if options.is_balanced else np.ones_like(sizes)
+    if options.C is not None:
+        return costs * options.C
+    # Sets of labels are noisier than single ones, so their common nodes need a firmer penalty.
+    at_500, power = (0.7, 0.6) if options.several else (1.5, 0.4)
+    own_c = np.minimum(at_500 * (500 / sizes.min(axis=0)) ** power, 6.0)
+    return costs * own_c * (20 if options.is_logistic else 1)
+
+
 def solve(task: Task, options: SolverOptions, seed: int) -> tuple[Any, ...]:
-    X = task.X
+    X, members, positives = task.X, task.members, task.positives
+    totals = np.repeat(task.costs @ members, np.diff(task.branch_indptr))
+    positive = task.costs @ positives
+    sizes = np.maximum([positive, totals - positive], 1e-9 * totals)
     return fit_jobs(
-        X.indptr,
-        X.indices,
-        X.data,
-        X.shape[1],
-        task.x_rows,
-        task.costs,
-        task.members.indptr.astype(np.int64),
-        task.members.indices.astype(np.int32, copy=False),
+        *(X.indptr, X.indices, X.data, X.shape[1]),
+        *(task.x_rows, task.costs),
+        *(members.indptr.astype(np.int64), members.indices.astype(np.int32, copy=False)),
         task.branch_indptr,
-        task.positives.indptr.astype(np.int64),
-        task.positives.indices.astype(np.int32, copy=False),
-        task.branches + seed,
-        *options,
+        *(positives.indptr.astype(np.int64), positives.indices.astype(np.int32, copy=False)),
+        *(_class_costs(sizes, options), sizes / totals, task.branches + seed),
+        *options[3:],
     )
 
 

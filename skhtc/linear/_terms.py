@@ -24,8 +24,11 @@ class Terms(NamedTuple):
     stream: Array
 
 
-def find_terms(texts: list[str], pairs: bool, shortest: int, longest: int) -> Terms:
-    """Words, perhaps pairs of words, and character n-grams if `longest` is not 0."""
+def find_terms(texts: list[str], pairs: bool, n_lead: int, shortest: int, longest: int) -> Terms:
+    """Words, perhaps pairs of words, and character n-grams if `longest` is not 0.
+
+    The first `n_lead` words of a text occur twice.
+    """
     joined = "".join(texts)
     if joined.isascii():
         kinds, data, lengths = ASCII_KINDS, joined.encode(), list(map(len, texts))
@@ -33,7 +36,7 @@ def find_terms(texts: list[str], pairs: bool, shortest: int, longest: int) -> Te
         parts = [(text if text.isascii() else fold(text)).encode(errors="replace") for text in texts]
         kinds, data, lengths = character_kinds(), b"".join(parts), list(map(len, parts))
     buffer = np.frombuffer(data, dtype=np.uint8)
-    return Terms(*_find_terms(buffer, offsets(lengths), kinds, pairs, shortest, longest))
+    return Terms(*_find_terms(buffer, offsets(lengths), kinds, pairs, n_lead, shortest, longest))
 
 
 @helper
@@ -89,7 +92,7 @@ def _split(data: Array, kinds: Array, stream: Array, size: int, words: Array, st
 
 @kernel
 def _find_terms(
-    data: Array, bounds: Array, kinds: Array, pairs: bool, shortest: int, longest: int
+    data: Array, bounds: Array, kinds: Array, pairs: bool, n_lead: int, shortest: int, longest: int
 ) -> tuple[Array, Array, Array, Array]:
     n_texts, most_bytes = len(bounds) - 1, 0
     for text in range(n_texts):
@@ -97,7 +100,7 @@ def _find_terms(
     # A word takes at least two bytes, but for a last one and for ASCII between unspaced letters.
     words, states = np.empty((most_bytes // 2 + 2, 4), np.int32), np.empty(most_bytes // 2 + 2, np.uint64)
     room = len(data) + n_texts
-    most_terms = room * (2 + (longest - shortest + 1) * (longest > 0)) + room * (shortest <= 2) * (longest > 0)
+    most_terms = room * (2 + (longest - shortest + 1) * (longest > 0))
     hashes, spans = np.empty(most_terms, np.uint64), np.empty((most_terms, 2), np.int32)
     stream, indptr = np.empty(2 * room + 1, np.uint8), np.zeros(n_texts + 1, np.int64)
     stream[0], size, n_terms = _SPACE, np.int64(1), 0
@@ -106,8 +109,10 @@ def _find_terms(
         for word in range(n_words):
             start, end, unspaced = words[word, 0], words[word, 1], words[word, 3]
             size = end + 1
-            hashes[n_terms], spans[n_terms, 0], spans[n_terms, 1] = _finish(states[word], WORD), start, end
-            n_terms += words[word, 2] > 1 or unspaced > 0
+            for _ in range(1 + (word < n_lead)):
+                hashes[n_terms] = _finish(states[word], WORD)
+                spans[n_terms, 0], spans[n_terms, 1] = start, end
+                n_terms += words[word, 2] > 1 or unspaced > 0
             # Neighbouring characters stand in for the words of unspaced scripts.
             if word > 0 and (pairs or unspaced == 2):
                 state = _finish(states[word - 1], WORD) + states[word]

@@ -1,0 +1,1 @@
+"""The neural estimators and the training loop that they share."""

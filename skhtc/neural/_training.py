@@ -1,0 +1,185 @@
+"""The training loop."""
+
+import time
+from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.parallel import DistributedDataParallel
+
+from .._decoding import Decoder
+from .._rows import Array, Rows
+from .._training_set import HeldOut, TrainingSet
+from ..metrics._scores import Comparison, score_comparison
+from ._batching import split_by_size, training_batches
+from ._checkpoint import Checkpoints
+from ._hardware import Hardware
+from ._network import Network, score_rows
+from ._progress import Progress
+from ._tokens import Sequences
+
+# Each document's loss, from the logits of some rows.
+Loss = Callable[[Tensor, Array], Tensor]
+
+_RAMP = 0.06
+
+
+class Recipe(NamedTuple):
+    batch_size: int
+    gradient_accumulation: int
+    schedule: str
+    weight_decay: float
+    token_dropout: float
+    patience: int | None
+    compile: bool
+
+
+class Stage(NamedTuple):
+    name: str
+    epochs: int
+    loss: Loss
+    learning_rates: list[tuple[list[Tensor], float]]
+
+
+@dataclass
+class Trainer:
+    """Trains networks on the rows of `data` that are not held out."""
+
+    data: TrainingSet
+    rows: Array
+    sequences: Sequences
+    recipe: Recipe
+    hardware: Hardware
+    seed: int
+    progress: Progress
+    checkpoints: Checkpoints
+    history: list[dict[str, Any]] = field(default_factory=list)
+
+    def train(self, network: Network, stage: Stage) -> None:
+        """Train for a stage's epochs or until patience runs out, and keep the best epoch."""
+        step = _Stepper(self, network, stage)
+        parts = {"network": network, **step.stateful}
+        records: list[dict[str, Any]] = []
+        best = None
+        if saved := self.checkpoints.read(stage.name):
+            records, best = saved["records"], saved["best"]
+            for name, part in parts.items():
+                part.load_state_dict(saved[name])
+            self.progress.skip(len(records) * len(self.rows))
+        if len(set(self.hardware.gather(len(records)))) > 1:
+            raise ValueError("checkpoint must be a folder that every rank can read.")
+        while len(records) < stage.epochs and not self._is_out_of_patience(records):
+            records.append(self._run_epoch(network, stage, step, len(records) + 1))
+            if self.data.held_out is not None and _best_epoch(records) == len(records):
+                best = {k: t.detach().clone() for k, t in network.state_dict().items()}
+            state = {name: part.state_dict() for name, part in parts.items()}
+            self.checkpoints.write(stage.name, {"records": records, "best": best, **state})
+        self.progress.skip((stage.epochs - len(records)) * len(self.rows))
+        if best is not None:
+            network.load_state_dict(best)
+        network.eval()
+        self.history += records
+
+    def _is_out_of_patience(self, records: list[dict[str, Any]]) -> bool:
+        if self.data.held_out is None or self.recipe.patience is None or not records:
+            return False
+        return len(records) - _best_epoch(records) >= self.recipe.patience
+
+    def _run_epoch(self, network: Network, stage: Stage, step: "_Stepper", epoch: int) -> dict[str, Any]:
+        self.progress.describe(f"{stage.name} {epoch}/{stage.epochs}")
+        started, hardware = time.perf_counter(), self.hardware
+        # Seeding each epoch afresh lets a resumed fit repeat an uninterrupted one.
+        seeds = self.seed, len(stage.name), epoch
+        batches = training_batches(self.rows, step.lengths, step.size, np.random.default_rng(seeds))
+        rng = np.random.default_rng((*seeds, hardware.rank + 1))
+        total = torch.zeros((), device=hardware.device)
+        network.train()
+        with hardware.seeded(*seeds, hardware.rank), torch.enable_grad():
+            for batch in batches:
+                total += step(batch, rng)
+                self.progress.advance(len(batch))
+        loss = sum(hardware.gather(total.item())) / len(self.rows)
+        if not np.isfinite(loss):
+            raise FloatingPointError("The loss is no longer finite. Lower the learning rate.")
+        record = {"stage": stage.name, "epoch": epoch, "loss": loss, "validation_score": None}
+        record["seconds"] = time.perf_counter() - started
+        if held_out := self.score_held_out(network):
+            record["validation_score"] = self._judge(held_out)
+            self.progress.describe(f"{stage.name} {epoch}/{stage.epochs}", f"validation hF1 {record['validation_score']:.3f}")
+        return record
+
+    def score_held_out(self, network: Network) -> HeldOut | None:
+        if (rows := self.data.held_out) is None:
+            return None
+        return HeldOut(score_rows(network, self.sequences, rows, self.hardware), self.data.labels_of(rows))
+
+    def _judge(self, held_out: HeldOut) -> float:
+        (scores, labels), hierarchy = held_out, self.data.hierarchy
+        if self.data.several:
+            answers = Decoder.fit(self.data.space, None).cut(scores, 0.5, top_down=False)
+        else:
+            answers = Rows.one_each(scores.best(np.arange(len(hierarchy))))
+        predicted = hierarchy._close(answers.to_csr(len(hierarchy)))
+        comparison = Comparison(hierarchy, labels.indicator, predicted, labels.weights)
+        return score_comparison(comparison, "F1", 1.0, "micro", 0)
+
+
+def _best_epoch(records: list[dict[str, Any]]) -> int:
+    """The later epoch wins a tie, so a plateau at the start does not end the fit."""
+    return max((record["validation_score"], record["epoch"]) for record in records)[1]
+
+
+class _Stepper:
+    """Makes one optimiser step. Nothing in it waits for the device."""
+
+    def __init__(self, trainer: Trainer, network: Network, stage: Stage) -> None:
+        recipe, hardware = trainer.recipe, trainer.hardware
+        self.trainer, self.network, self.loss = trainer, network, stage.loss
+        self.size = recipe.batch_size * recipe.gradient_accumulation
+        self.lengths = trainer.sequences.lengths
+        weights = trainer.data.weights
+        self.weights = (weights / weights[trainer.rows].mean()).astype(np.float32)
+        groups = [{"params": tensors, "lr": rate} for tensors, rate in stage.learning_rates if tensors]
+        self.optimizer = torch.optim.AdamW(groups, weight_decay=recipe.weight_decay, fused=True)
+        n_steps = stage.epochs * -(-len(trainer.rows) // self.size)
+
+        def share_of_rate(step: int) -> float:
+            falling = (n_steps - step) / ((1 - _RAMP) * n_steps)
+            return 1.0 if recipe.schedule == "constant" else min(1.0, (step + 1) / (_RAMP * n_steps), falling)
+
+        self.schedule = torch.optim.lr_scheduler.LambdaLR(self.optimizer, share_of_rate)
+        self.scaler = torch.amp.GradScaler(hardware.device.type, enabled=hardware.dtype == torch.float16)
+        self.stateful: dict[str, Any] = {"optimizer": self.optimizer, "schedule": self.schedule, "scaler": self.scaler}
+        self.forward: Any = network
+        if hardware.n_ranks > 1:
+            self.forward = DistributedDataParallel(network, broadcast_buffers=False, find_unused_parameters=True)
+        if recipe.compile:
+            self.forward = torch.compile(self.forward, dynamic=True)
+
+    def __call__(self, batch: Array, rng: np.random.Generator) -> Tensor:
+        trainer, network, hardware = self.trainer, self.network, self.trainer.hardware
+        own = batch[hardware.rank :: hardware.n_ranks]
+        # A rank without rows still has to take part in the exchange of gradients.
+        rows, counts = (own, 1.0) if len(own) else (batch[:1], 0.0)
+        most_rows = -(-len(rows) // trainer.recipe.gradient_accumulation)
+        most_tokens = min(network.most_tokens, most_rows * int(self.lengths[rows].max()))
+        groups = split_by_size(rows, self.lengths, most_tokens)
+        total = torch.zeros((), device=hardware.device)
+        for group in groups:
+            is_shared = group is groups[-1] or hardware.n_ranks == 1
+            padded = trainer.sequences.pad(group, trainer.recipe.token_dropout, rng)
+            with nullcontext() if is_shared else self.forward.no_sync():
+                with hardware.autocast():
+                    logits = self.forward(*network.inputs(*padded, hardware))
+                loss = self.loss(logits.float(), group) @ hardware.tensor(self.weights[group] * counts)
+                self.scaler.scale(loss * (hardware.n_ranks / len(batch))).backward()
+            total += loss.detach()
+        self.scaler.step(self.optimizer)
+        self.scaler.update()
+        self.optimizer.zero_grad()
+        self.schedule.step()
+        return total

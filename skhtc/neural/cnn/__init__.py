@@ -1,0 +1,1 @@
+"""A convolutional trunk with a binary head for each node."""

@@ -1,0 +1,215 @@
+"""The local-per-node CNN estimator."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from ... import _validation as check
+from ..._branches import Branches
+from ..._rows import Array
+from ..._training_set import HeldOut, TrainingSet
+from ..._validation import take_rows
+from ...hierarchy import Hierarchy
+from .._estimator import LOOP_RULES, SHARE, NeuralClassifier
+from .._hardware import Hardware
+from .._training import Loss, Stage
+from ._model import CNNModel
+from ._vectors import NOT_SAVED, starting_vectors
+
+
+def local_loss(branches: Branches, data: TrainingSet, hardware: Hardware) -> Loss:
+    """Binary cross-entropy, in which each head hears only its parent's documents."""
+    members, positives = (matrix.tocsr() for matrix in branches.examples(data))
+
+    def loss(logits: Tensor, rows: Array) -> Tensor:
+        counts = members[rows].toarray()[:, branches.groups] & ~branches.is_certain
+        is_true = hardware.tensor(positives[rows].toarray()).float()
+        return functional.binary_cross_entropy_with_logits(
+            logits, is_true, hardware.tensor(counts).float(), reduction="none"
+        ).sum(dim=1)
+
+    return loss
+
+
+class LocalPerNodeCNN(NeuralClassifier):
+    """One convolutional trunk with a binary head for each node (Krendzelak and Jakab).
+
+    Each head learns from its node's documents and those of the node's siblings. The defaults are
+    tuned for accuracy; :meth:`from_paper` gives the published settings.
+
+    Parameters
+    ----------
+    embeddings : str, path or mapping, optional
+        None learns word vectors from scratch (CNN-rand). Otherwise a word2vec, GloVe or fastText
+        ``.vec`` file, which needs gensim; a mapping of words to vectors; or a Hugging Face
+        encoder, by name or folder, for its token table. Of a file or a mapping, the model keeps
+        only the words of the training texts.
+    freeze_embeddings : bool, default=True
+        Keep pretrained vectors fixed (CNN-stat), or let them train on.
+    embedding_dim : int, default=128
+        The length of vectors that are learned from scratch.
+    filter_sizes : tuple of int, default=(1, 2, 3)
+        The widths of the filters, in tokens.
+    n_filters : int, default=256
+        Of each width.
+    epochs : int or "auto", default="auto"
+        "auto" is 10, and more for small data.
+    learning_rate : float, default=0.003
+    dropout : float, default=0.5
+        Of the pooled features.
+    token_dropout : float, default=0.2
+        The share of tokens left out of each training text.
+    max_length : int, default=400
+        Tokens read of each text.
+    {shared_loop}
+    {shared_parameters}
+    verbose : bool or "auto", default="auto"
+        Show a progress bar. "auto" does so in a terminal or a notebook.
+
+    Attributes
+    ----------
+    {shared_attributes}
+    history_ : list of dict
+        Each epoch's ``stage``, ``epoch``, ``loss``, ``validation_score`` and ``seconds``.
+
+    Examples
+    --------
+    >>> from skhtc import LocalPerNodeCNN
+    >>> texts = ["a fast serve", "a late goal", "a quantum field", "a living cell"]
+    >>> labels = ["Sport > Tennis", "Sport > Football", "Science > Physics", "Science > Biology"]
+    >>> LocalPerNodeCNN().fit(texts, labels).predict(["What a fast serve"])
+    array(['Sport > Tennis'], dtype=object)
+    """
+
+    _is_local = True
+    _rules: ClassVar = LOOP_RULES | {
+        "embeddings": check.NONE
+        | check.instance_of("a file, an encoder or a mapping of words to vectors", str, os.PathLike, Mapping)
+        | check.Rule("gensim's KeyedVectors", lambda value: hasattr(value, "index_to_key")),
+        "freeze_embeddings": check.BOOLEAN,
+        "embedding_dim": check.integer(1),
+        "filter_sizes": check.Rule(
+            "a tuple of positive integers",
+            lambda value: isinstance(value, tuple | list) and bool(value) and all(map(check.integer(1).accepts, value)),
+        ),
+        "n_filters": check.integer(1),
+        "learning_rate": check.POSITIVE,
+        "dropout": SHARE,
+    }
+
+    def __init__(
+        self,
+        embeddings: Any = None,
+        *,
+        freeze_embeddings: bool = True,
+        embedding_dim: int = 128,
+        filter_sizes: tuple[int, ...] = (1, 2, 3),
+        n_filters: int = 256,
+        epochs: int | str = "auto",
+        learning_rate: float = 0.003,
+        dropout: float = 0.5,
+        token_dropout: float = 0.2,
+        max_length: int = 400,
+        batch_size: int | str = "auto",
+        gradient_accumulation: int = 1,
+        schedule: str = "linear",
+        weight_decay: float = 0.01,
+        validation_fraction: float | str = "auto",
+        patience: int | None = 3,
+        checkpoint: str | os.PathLike[str] | None = None,
+        device: str = "auto",
+        precision: str = "auto",
+        compile: bool = False,
+        hierarchy: Hierarchy | None = None,
+        decoder: str = "best_path",
+        threshold: str | float = "balanced",
+        min_confidence: float | None = None,
+        target_precision: float | None = None,
+        calibrate: bool = True,
+        random_state: Any = 0,
+        verbose: bool | int | str = "auto",
+    ) -> None:
+        self.embeddings = embeddings
+        self.freeze_embeddings = freeze_embeddings
+        self.embedding_dim = embedding_dim
+        self.filter_sizes = filter_sizes
+        self.n_filters = n_filters
+        self.epochs = epochs
+        self.learning_rate = learning_rate
+        self.dropout = dropout
+        self.token_dropout = token_dropout
+        self.max_length = max_length
+        self.batch_size = batch_size
+        self.gradient_accumulation = gradient_accumulation
+        self.schedule = schedule
+        self.weight_decay = weight_decay
+        self.validation_fraction = validation_fraction
+        self.patience = patience
+        self.checkpoint = checkpoint
+        self.device = device
+        self.precision = precision
+        self.compile = compile
+        self.hierarchy = hierarchy
+        self.decoder = decoder
+        self.threshold = threshold
+        self.min_confidence = min_confidence
+        self.target_precision = target_precision
+        self.calibrate = calibrate
+        self.random_state = random_state
+        self.verbose = verbose
+
+    @classmethod
+    def from_paper(cls, **overrides: Any) -> Self:
+        """The published CNN-rand, decoded top-down. Pass `embeddings` for CNN-stat.
+
+        The paper gives no dropout, text length or number of epochs, so those keep their defaults.
+        """
+        published = {
+            "filter_sizes": (3, 4, 5),
+            "n_filters": 128,
+            "learning_rate": 0.001,
+            "token_dropout": 0.0,
+            "batch_size": 64,
+            "schedule": "constant",
+            "weight_decay": 0.0,
+            "decoder": "top_down",
+            "threshold": 0.5,
+            "calibrate": False,
+        }
+        return cls(**published | overrides)
+
+    def _fit_model(self, data: TrainingSet, seed: int) -> tuple[CNNModel, HeldOut | None]:
+        data, rows, hardware, seed = self._set_up(data, seed)
+        branches = Branches.of(data.space)
+        with hardware.seeded(seed):
+            tokenizer, table = starting_vectors(
+                self.embeddings, take_rows(data.X, rows), self.embedding_dim, self.max_length, seed
+            )
+            shape = tuple(map(int, self.filter_sizes)), self.n_filters, self.dropout
+            model = CNNModel(tokenizer, branches, *shape, {"table": table}, self.device, self.precision)
+            network = model.build()
+        network.table.data = torch.tensor(table)
+        network.table.requires_grad_(self.embeddings is None or not self.freeze_embeddings)
+        network.to(hardware.device)
+        tokens, epochs = tokenizer(data.X), self._count_epochs(len(rows), 10)
+        trained: list[Tensor] = [p for p in network.parameters() if p.requires_grad]
+        stage = Stage("main", epochs, local_loss(branches, data, hardware), [(trained, self.learning_rate)])
+        with self._trainer(
+            *(data, rows, tokens, hardware, seed),
+            key=self._fingerprint(data, tokens, table, network.table.requires_grad, seed) if self.checkpoint else "",
+            n_passes=epochs,
+            advice="Use a GPU, a lower max_length, or LocalPerNodeLinear.",
+        ) as trainer:
+            trainer.train(network, stage)
+            held_out = trainer.score_held_out(network)
+        return replace(model, weights=network.weights()), held_out
+
+    @property
+    def _saved_as(self) -> dict[str, Any]:
+        is_named = isinstance(self.embeddings, str | os.PathLike | None)
+        return {} if is_named else {"embeddings": NOT_SAVED}

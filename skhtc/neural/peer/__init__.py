@@ -1,0 +1,1 @@
+"""PeerHTC: peer-label assisted hierarchical text classification."""

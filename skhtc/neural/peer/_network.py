@@ -1,0 +1,94 @@
+"""The PeerHTC network."""
+
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ..._branches import Effort
+from ..._rows import Rows
+from ..._training_set import LabelSpace
+from .._network import Network
+from ._heads import FlattenedHead, TiedHead
+from ._label_encoder import LabelEncoder, buffer
+
+MOST_SCORES = 256  # kept for one document
+_MOST_ATTENTION_WEIGHTS = 2**25
+
+
+class Paths(nn.Module):
+    """A softmax over the labels at which documents end. A label scores the sum of its path."""
+
+    def __init__(self, space: LabelSpace) -> None:
+        super().__init__()
+        self.n_nodes, self.n_ends = len(space.hierarchy), len(space.ends)
+        pairs = space.hierarchy._lineage[space.ends].tocoo()
+        self.ends, self.nodes = buffer(pairs.row), buffer(pairs.col)
+
+    def forward(self, logits: Tensor) -> Tensor:
+        return _sum_over(logits, self.nodes, self.ends, self.n_ends).log_softmax(dim=1)
+
+    def under_nodes(self, log_probabilities: Tensor) -> Tensor:
+        return _sum_over(log_probabilities.exp(), self.ends, self.nodes, self.n_nodes)
+
+
+def _sum_over(values: Tensor, sources: Tensor, targets: Tensor, n_targets: int) -> Tensor:
+    picked = values.T.contiguous().index_select(0, sources)
+    return picked.new_zeros(n_targets, len(values)).index_add(0, targets, picked).T
+
+
+class PeerNetwork(Network):
+    """Takes token ids or, where a frozen encoder has run already, its states."""
+
+    def __init__(
+        self,
+        encoder: Any,
+        embeddings: Tensor,
+        label_encoder: LabelEncoder,
+        head: TiedHead | FlattenedHead,
+        space: LabelSpace,
+    ) -> None:
+        super().__init__()
+        self.encoder, self.label_encoder, self.head = encoder, label_encoder, head
+        self.embeddings = nn.Parameter(embeddings)
+        self.paths, self.space = Paths(space), space
+        self.most_tokens = min(self.most_tokens, _MOST_ATTENTION_WEIGHTS // len(embeddings))
+        self._settled_labels: Tensor | None = None
+
+    def train(self, mode: bool = True) -> Self:
+        self._settled_labels = None
+        return super().train(mode)
+
+    def labels(self) -> Tensor:
+        """H*. Outside training it is computed once."""
+        if self._settled_labels is not None:
+            return self._settled_labels
+        labels = self.head.embed(self.embeddings, self.label_encoder(self.embeddings))
+        if not self.training:
+            self._settled_labels = labels.detach()
+        return labels
+
+    def encode(self, items: Tensor, mask: Tensor) -> Tensor:
+        if items.is_floating_point():
+            return items.float()
+        return self.encoder(input_ids=items.long(), attention_mask=mask.long()).last_hidden_state
+
+    def forward(self, items: Tensor, mask: Tensor) -> Tensor:
+        return self.head(self.encode(items, mask), self.labels(), mask).float()
+
+    def attention(self, items: Tensor, mask: Tensor) -> Tensor:
+        return self.head.attention(self.encode(items, mask), self.labels(), mask)
+
+    def node_scores(self, logits: Tensor, effort: Effort) -> Rows:
+        if self.space.several:
+            nodes = np.flatnonzero(self.space.counts)
+            scores = nn.functional.logsigmoid(logits[:, nodes])
+        else:
+            nodes, scores = self.space.ends, self.paths(logits)
+        values, columns = torch.topk(scores, min(MOST_SCORES, len(nodes)), sorted=False)
+        return Rows(
+            np.arange(len(values) + 1) * values.shape[1],
+            nodes[columns.cpu().numpy().ravel()].astype(np.int32),
+            values.cpu().numpy().ravel().astype(np.float64),
+        )

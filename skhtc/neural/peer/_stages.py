@@ -1,0 +1,123 @@
+"""The two stages of training (Algorithm 1)."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from scipy import sparse
+
+from ..._rows import Array, Rows
+from .._network import Weights, infer
+from .._tokens import Sequences
+from .._training import Stage, Trainer
+from ._confusion import confusion_of
+from ._label_encoder import group_bounds
+from ._losses import weighted_bce, weighted_paths
+from ._model import PeerModel
+from ._network import PeerNetwork
+from ._relevancy import adjacency_of, rank_profiles
+from ._states import embed_names, encode_once
+
+# Bounds on the warm-up's probabilities that are kept, so that memory grows linearly.
+_MOST_FOR_RANKS = 20_000_000
+_FEWEST_RANKED_DOCUMENTS = 1000
+_MOST_FOR_CONFUSION = 256
+# Scoring a document costs about this share of training on it.
+COST_OF_SCORING = 0.3
+
+
+class WarmUp(NamedTuple):
+    """All that the second stage needs from the first, for any tau and adjacency source."""
+
+    weights: Weights | None
+    label_embeddings: Array
+    rank_adjacency: sparse.csr_array | None
+    confusion: sparse.csr_array
+    history: list[dict[str, Any]]
+
+
+@dataclass
+class Stages:
+    trainer: Trainer
+    model: PeerModel
+    pretrained: dict[str, torch.Tensor]
+    encoder_rate: float | None  # None freezes it
+    head_rate: float
+    n_peers: int | None
+
+    def start(self, adjacency: sparse.csr_array | None, weights: Weights | None = None) -> PeerNetwork:
+        """A network with this peer graph, and otherwise with `weights` or as before training."""
+        trainer, hardware = self.trainer, self.trainer.hardware
+        with hardware.seeded(trainer.seed):
+            network = replace(self.model, adjacency=adjacency).build()
+        network.encoder.load_state_dict(self.pretrained)
+        network.to(hardware.device)
+        if weights is not None:
+            learned = {k: torch.tensor(v) for k, v in weights.items() if not k.endswith("peers.strengths")}
+            network.load_state_dict(learned, strict=False)
+        elif self.model.head == "tied":
+            network.embeddings.data = embed_names(network, self.model.tokenizer, hardware)
+        if self.model.head == "tied":
+            # Half of a small encoder's weights, of which a batch uses a handful.
+            network.encoder.get_input_embeddings().requires_grad_(False)
+        if self.encoder_rate is None:
+            network.encoder.requires_grad_(False)
+            if trainer.sequences.items.ndim == 1:
+                trainer.sequences = encode_once(network, trainer.sequences, hardware, trainer.progress)
+        return network
+
+    def train(self, network: PeerNetwork, name: str, epochs: int, importance: sparse.csr_array) -> None:
+        trainer = self.trainer
+        if self.model.sums_paths:
+            loss = weighted_paths(importance, trainer.data, network.paths, trainer.hardware)
+        else:
+            loss = weighted_bce(importance, trainer.hardware)
+        trained = {name: p for name, p in network.named_parameters() if p.requires_grad}
+        encoder = [trained.pop(name) for name in list(trained) if name.startswith("encoder.")]
+        rates: Any = [(encoder, self.encoder_rate), (list(trained.values()), self.head_rate)]
+        trainer.train(network, Stage(name, epochs, loss, rates))
+
+    def warm_up(self, epochs: int, unlabelled: Sequences | None, *, keep_weights: bool) -> WarmUp:
+        trainer, space = self.trainer, self.model.space
+        network = self.start(self.model.adjacency)
+        self.train(network, "warm-up", epochs, trainer.data.indicator.astype(np.float32))
+        trainer.progress.describe("finding peers")
+        likeliest, sample = self._probabilities(network, trainer.sequences, trainer.rows)
+        if unlabelled is not None:
+            sample = self._probabilities(network, unlabelled, np.arange(len(unlabelled.lengths)))[1]
+        rank_adjacency = None
+        if self.model.gcn_strategy is not None:
+            bounds = group_bounds(space, self.model.gcn_strategy)
+            rank_adjacency = adjacency_of(rank_profiles(sample), bounds, self.n_peers)
+        weights = None
+        if keep_weights:
+            frozen = {name for name, p in network.named_parameters() if not p.requires_grad}
+            weights = {name: array for name, array in network.weights().items() if name not in frozen}
+        confusion = confusion_of(trainer.data.indicator[trainer.rows], likeliest)
+        return WarmUp(weights, label_embeddings(network), rank_adjacency, confusion, trainer.history)
+
+    def _probabilities(self, network: PeerNetwork, sequences: Sequences, rows: Array) -> tuple[sparse.csr_array, Array]:
+        """The likeliest nodes of every row, and all the nodes of a sample of the rows."""
+        trainer, n_nodes = self.trainer, len(self.model.space.hierarchy)
+        n_sampled = max(_MOST_FOR_RANKS // n_nodes, _FEWEST_RANKED_DOCUMENTS)
+        is_sampled = np.zeros(len(sequences.lengths), dtype=bool)
+        is_sampled[np.random.default_rng(trainer.seed).permutation(rows)[:n_sampled]] = True
+        n_kept = n_nodes if n_nodes <= _MOST_FOR_CONFUSION else _MOST_FOR_CONFUSION // 4
+        groups, likeliest, sample = [], [], []
+        for group, logits in infer(network, sequences, rows, trainer.hardware):
+            under = network.paths.under_nodes(network.paths(logits)) if self.model.sums_paths else logits.sigmoid()
+            values, nodes = (part.cpu().numpy().ravel() for part in under.topk(n_kept))
+            groups.append(group)
+            likeliest.append(Rows(np.arange(len(group) + 1) * n_kept, nodes.astype(np.int32), values))
+            sample.append(under.cpu().numpy()[is_sampled[group]])
+            trainer.progress.advance(COST_OF_SCORING * len(group))
+        in_order = np.argsort(np.concatenate(groups))
+        return Rows.stack(likeliest).to_csr(n_nodes)[in_order], np.concatenate(sample)
+
+
+def label_embeddings(network: PeerNetwork) -> Array:
+    with torch.no_grad():
+        labels = network.eval().labels().float().cpu().numpy()
+    network.eval()  # forgets them, as the next pass may use another precision
+    return labels

@@ -1,0 +1,57 @@
+"""What a pretrained encoder makes of texts before any training."""
+
+import re
+import tempfile
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..._rows import Array
+from ...hierarchy import Hierarchy
+from .._hardware import Hardware
+from .._network import infer
+from .._progress import Progress
+from .._tokens import Sequences, Tokenizer
+from ._network import PeerNetwork
+
+_MOST_BYTES_IN_MEMORY = 2**30
+_EMBEDDING_LENGTH = 5.0
+# Encoding a document costs about this many passes of the head over it.
+COST_OF_ENCODING = 8.0
+
+
+def encode_once(network: PeerNetwork, tokens: Sequences, hardware: Hardware, progress: Progress) -> Sequences:
+    """Every token's state in float16: in memory or, if large, in a temporary file."""
+    shape = len(tokens.items), network.encoder.config.hidden_size
+    states: Array
+    if 2 * shape[0] * shape[1] <= _MOST_BYTES_IN_MEMORY:
+        states = np.empty(shape, dtype=np.float16)
+    else:
+        with tempfile.TemporaryFile() as file:  # the mapping keeps it until the fit ends
+            states = np.memmap(file, np.float16, "w+", shape=shape)
+    progress.describe("encoding")
+    places = Sequences(tokens.bounds, np.arange(len(states)))
+    for rows, encoded in infer(network, tokens, np.arange(len(tokens.lengths)), hardware, network.encode):
+        positions, mask = places.pad(rows)
+        states[positions[mask]] = encoded.clamp(-6e4, 6e4).half().cpu().numpy()[mask]
+        progress.advance(COST_OF_ENCODING * len(rows))
+    return Sequences(tokens.bounds, states)
+
+
+def readable_names(hierarchy: Hierarchy) -> list[str]:
+    """The nodes' names as words, without codes such as "2382" in front."""
+    return [re.sub(r"^[\d.-]+ +", "", name).replace("_", " ") for name in hierarchy.names]
+
+
+def embed_names(network: PeerNetwork, tokenizer: Tokenizer, hardware: Hardware) -> Tensor:
+    """The encoder's embedding of each node's name, less what all the names share."""
+
+    def mean_state(items: Tensor, mask: Tensor) -> Tensor:
+        return (network.encode(items, mask).float() * mask[..., None]).sum(dim=1)
+
+    names = readable_names(network.space.hierarchy)
+    means = torch.empty_like(network.embeddings)
+    for rows, states in infer(network, tokenizer(names), np.arange(len(names)), hardware, mean_state):
+        means[rows] = torch.nn.functional.normalize(states)
+    return _EMBEDDING_LENGTH * torch.nn.functional.normalize(means - means.mean(dim=0), eps=1e-4)
