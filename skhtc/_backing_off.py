@@ -11,6 +11,8 @@ from ._rows import Array, Rows
 from ._training_set import TrainingSet
 from .hierarchy import Hierarchy
 
+CONFIDENCES = np.concatenate([np.linspace(0.002, 0.99, 495), 1 - np.geomspace(9e-3, 1e-5, 30)])
+
 
 class Ladder(NamedTuple):
     """Possible answers. Each is given at confidences above `lowest`, up to its probability."""
@@ -35,17 +37,14 @@ class Ladder(NamedTuple):
         confidence = max(confidence, 1e-12)
         return self.answers.select((self.lowest < confidence) & (confidence <= self.answers.values))
 
-    def count_answers(self, amounts: Array, confidences: Array) -> Array:
-        """At each of some rising confidences, the sum of `amounts` over the answers given."""
+    def count_answers(self, amounts: Array) -> Array:
+        """At each of `CONFIDENCES`, the sum of `amounts` over the answers given."""
 
         def below(limits: Array) -> Array:
-            cells = np.searchsorted(confidences, limits, side="right")
-            return np.bincount(cells, amounts, len(confidences) + 1)
+            cells = np.searchsorted(CONFIDENCES, limits, side="right")
+            return np.bincount(cells, amounts, len(CONFIDENCES) + 1)
 
         return np.cumsum(below(self.lowest) - below(self.answers.values))[:-1]
-
-
-CONFIDENCES = np.concatenate([np.linspace(0.002, 0.99, 495), 1 - np.geomspace(9e-3, 1e-5, 30)])
 
 
 @dataclass
@@ -60,8 +59,8 @@ class PrecisionCurve:
         is_possible = ladder.answers.values >= CONFIDENCES[0]
         ladder = Ladder(ladder.answers.select(is_possible), ladder.lowest[is_possible])
         weights = ladder.answers.repeat(labels.weights)
-        given = ladder.count_answers(weights, CONFIDENCES)
-        right = ladder.count_answers(weights * ladder.answers.found_in(labels.indicator), CONFIDENCES)
+        given = ladder.count_answers(weights)
+        right = ladder.count_answers(weights * ladder.answers.found_in(labels.indicator))
         return cls(np.divide(right, given, out=np.zeros(len(given)), where=given > 1e-9))
 
     def confidence_for(self, precision: float) -> float:

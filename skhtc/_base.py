@@ -121,7 +121,9 @@ class HierarchicalClassifier(ClassifierMixin, BaseEstimator, ABC):
             # Python 3.13 strips the indentation of docstrings.
             indent = "\n    " if "\n    Parameters" in cls.__doc__ else "\n"
             for key, text in cls._shared_docs.items():
-                cls.__doc__ = cls.__doc__.replace(f"{{shared_{key}}}", text.replace("\n    ", indent))
+                cls.__doc__ = cls.__doc__.replace(
+                    f"{{shared_{key}}}", text.replace("\n    ", indent)
+                )
 
     @abstractmethod
     def _fit_model(self, data: TrainingSet, seed: int) -> tuple[Any, HeldOut | None]:
@@ -164,7 +166,9 @@ class HierarchicalClassifier(ClassifierMixin, BaseEstimator, ABC):
         """
         return self._fit(X, y, sample_weight, X_val, y_val)
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, X_val: Any, y_val: Any, **extra: Any) -> Self:
+    def _fit(
+        self, X: Any, y: Any, sample_weight: Any, X_val: Any, y_val: Any, **extra: Any
+    ) -> Self:
         self._check_parameters()
         draft = copy.copy(self)
         draft.__dict__ = _persistence.unfitted_state(self)

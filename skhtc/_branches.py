@@ -90,7 +90,9 @@ class Branches:
         members = sparse.hstack([everything, labels.indicator.tocsc()], format="csc")
         if STOP not in self.children:
             return members, members[:, self.children + 1]
-        columns = np.where(self.children == STOP, len(labels.hierarchy) + self.groups, self.children + 1)
+        columns = np.where(
+            self.children == STOP, len(labels.hierarchy) + self.groups, self.children + 1
+        )
         return members, sparse.hstack([members, labels.tips.tocsc()], format="csc")[:, columns]
 
     def search_scores(self, scores: Array, link: Link, effort: Effort) -> Rows:

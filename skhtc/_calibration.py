@@ -38,7 +38,9 @@ class Temperature:
         return np.stack([when_sure, gaps - when_sure])
 
     def __call__(self, scores: Rows) -> Rows:
-        return scores.with_values(softmax(scores.with_values(self.sharpness @ self._features(scores))))
+        return scores.with_values(
+            softmax(scores.with_values(self.sharpness @ self._features(scores)))
+        )
 
 
 @dataclass

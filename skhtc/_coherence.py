@@ -55,7 +55,9 @@ def most_specific(probabilities: Rows, chosen: Array, space: LabelSpace, *, comp
     lineage = space.hierarchy._lineage
     needs_label = complete and space.n_unlabelled == 0
     graph = lineage.indptr, lineage.indices, space.is_end
-    return probabilities.select(_mark_answers(*probabilities, chosen, *graph, complete, needs_label))
+    return probabilities.select(
+        _mark_answers(*probabilities, chosen, *graph, complete, needs_label)
+    )
 
 
 @kernel

@@ -25,7 +25,9 @@ class Decoder:
 
     @classmethod
     def fit(cls, space: LabelSpace, held_out: HeldOut | None) -> "Decoder":
-        decoder = cls(space, Sigmoid.fit(held_out, space) if space.several else Temperature.fit(held_out))
+        decoder = cls(
+            space, Sigmoid.fit(held_out, space) if space.several else Temperature.fit(held_out)
+        )
         if held_out is not None:
             probabilities = decoder.calibrate(held_out.scores)
             decoder.precision_curve = PrecisionCurve.fit(probabilities, held_out.labels)

@@ -129,9 +129,11 @@ class HierarchicalEnsemble(HierarchicalClassifier):
         "weights": check.NONE
         | check.Rule(
             "a list of non-negative numbers, not all zero",
-            lambda value: isinstance(value, list | tuple | np.ndarray)
-            and all(map(check.number(0).accepts, value))
-            and any(value),
+            lambda value: (
+                isinstance(value, list | tuple | np.ndarray)
+                and all(map(check.number(0).accepts, value))
+                and any(value)
+            ),
         ),
         "validation_fraction": check.number(0, 1, closed="neither"),
     }
@@ -195,7 +197,9 @@ class HierarchicalEnsemble(HierarchicalClassifier):
     def _given_hierarchy(self) -> Hierarchy | None:
         given = {self.hierarchy, *(m._given_hierarchy() for _, m in self.estimators)} - {None}
         if len(given) > 1:
-            raise ValueError("The ensemble and its members must not be given different hierarchies.")
+            raise ValueError(
+                "The ensemble and its members must not be given different hierarchies."
+            )
         return next(iter(given), None)
 
     def _check_X(self, X: Any, name: str = "X", *, reset: bool = False) -> Any:
@@ -205,7 +209,9 @@ class HierarchicalEnsemble(HierarchicalClassifier):
 
     def _fit_model(self, data: TrainingSet, seed: int) -> tuple[Blend, HeldOut | None]:
         members = self.estimators_
-        split = data.with_held_out(min(int(self.validation_fraction * len(data)), _MOST_HELD_OUT), seed)
+        split = data.with_held_out(
+            min(int(self.validation_fraction * len(data)), _MOST_HELD_OUT), seed
+        )
         if split.held_out is not None and len(split.held_out) >= _FEWEST_HELD_OUT:
             data = split
         held_outs = []
@@ -215,7 +221,9 @@ class HierarchicalEnsemble(HierarchicalClassifier):
             own = replace(data, X=member._as_model_input(data.X))
             held_outs.append(member._fit_encoded(own, self._targets))
         equal = np.full(len(members), 1 / len(members))
-        blend = Blend(members, equal if self.weights is None else np.divide(self.weights, sum(self.weights)))
+        blend = Blend(
+            members, equal if self.weights is None else np.divide(self.weights, sum(self.weights))
+        )
         held_out = None
         if data.held_out is not None:
             scores = [held.scores for held in held_outs if held is not None]

@@ -37,11 +37,11 @@ class Explanation:
     basis: str
 
     def __repr__(self) -> str:
-        names = ["  " * (step.level - 1) + _printable(step.name) for step in self.steps]
+        names = ["  " * (step.level - 1) + printable(step.name) for step in self.steps]
         width = max(map(len, names), default=0)
         lines = [
             f"{name:<{width}}  {step.probability:6.1%}  "
-            + ", ".join(f"{_printable(word)} ({weight:.2f})" for word, weight in step.words)
+            + ", ".join(f"{printable(word)} ({weight:.2f})" for word, weight in step.words)
             for name, step in zip(names, self.steps, strict=True)
         ]
         body = [line.rstrip() for line in lines] or ["No label is confident enough."]
@@ -49,7 +49,7 @@ class Explanation:
 
     @property
     def _excerpt(self) -> str:
-        return _printable(self.text[:200]) + "..." * (len(self.text) > 200)
+        return printable(self.text[:1000], 200)
 
     def _repr_html_(self) -> str:
         rows = []
@@ -74,8 +74,10 @@ class Explanation:
         )
 
 
-def _printable(text: str) -> str:
-    return " ".join("".join(c if c.isprintable() else " " for c in text).split())
+def printable(text: str, width: int = 80) -> str:
+    """The text on one line, without control characters, and cut to a width."""
+    line = " ".join("".join(c if c.isprintable() else " " for c in text).split())
+    return line if len(line) <= width else line[: width - 1] + "…"
 
 
 def strongest(weighted_phrases: Iterable[tuple[str, float]], n_words: int) -> Evidence:

@@ -123,7 +123,9 @@ def search(
                     )  # fmt: skip
             if n_parents < 0:
                 for branch in range(first + 1, end):
-                    if not is_certain[first] and (is_certain[branch] or scores[branch] > scores[first]):
+                    if not is_certain[first] and (
+                        is_certain[branch] or scores[branch] > scores[first]
+                    ):
                         first = branch
                 end = first + 1
             for branch in range(first, end):

@@ -89,6 +89,8 @@ def read_targets(y: Any, hierarchy: Hierarchy | None) -> tuple["Targets", sparse
             f"Row {np.argmin(np.diff(parsed.indptr))} of y has no label (it is None, NaN or "
             "empty). Drop the row or, if no label is a valid answer, pass y as sets of labels."
         )
+    if parsed.form == "paths" and hierarchy is None:
+        _check_paths_are_not_labels(parsed)
     is_given = hierarchy is not None
     if hierarchy is None:
         _check_columns_are_named(parsed)
@@ -106,6 +108,15 @@ def read_targets(y: Any, hierarchy: Hierarchy | None) -> tuple["Targets", sparse
     else:
         labels, packaging = _spell_nodes(parsed, positions, hierarchy), parsed.packaging
     return Targets(hierarchy, is_given, parsed.form, labels, packaging), indicator
+
+
+def _check_paths_are_not_labels(y: ParsedY) -> None:
+    for code, path in enumerate(y.labels):
+        if isinstance(path, tuple) and any(SEP in str(part) for part in path):
+            raise ValueError(
+                f"Row {y.first_row(code)} of y, {list(path)}, could be one path or several labels. "
+                "Pass sets for several labels, or one column a level for paths."
+            )
 
 
 def _check_inferred(hierarchy: Hierarchy) -> None:
@@ -177,7 +188,9 @@ def _spell_nodes(y: ParsedY, positions: Array, hierarchy: Hierarchy) -> list[Any
             labels.append(seen[position])
         else:
             trail = hierarchy._trail(position, parent_of) if are_joined else [position]
-            label = hierarchy.sep.join(names[n] for n in trail) if are_joined else spell_part(position)
+            label = (
+                hierarchy.sep.join(names[n] for n in trail) if are_joined else spell_part(position)
+            )
             labels.append(label if lookup.matches(label) == [position] else nodes[position])
     for position, label in seen.items():
         if isinstance(label, tuple):

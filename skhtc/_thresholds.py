@@ -46,7 +46,11 @@ class Thresholds:
         column = np.searchsorted(_GRID, 0.25)
         hits, sizes = hits[:, column], sizes[:, column]
         bands = np.log(space.counts + 1).astype(int)
-        borrowed = _PRIOR_DOCUMENTS * (np.bincount(bands, 2 * hits) + micro) / (np.bincount(bands, sizes) + 1)
+        borrowed = (
+            _PRIOR_DOCUMENTS
+            * (np.bincount(bands, 2 * hits) + micro)
+            / (np.bincount(bands, sizes) + 1)
+        )
         own_f1 = (2 * hits + borrowed[bands]) / (sizes + _PRIOR_DOCUMENTS)
         rarity = space.counts[space.counts > 0].mean() / np.maximum(space.counts, 1)
         return cls(max(micro, _GRID[0]), np.maximum(own_f1 / 2, _GRID[0]), rarity)

@@ -14,7 +14,7 @@ _MODULES = {
     "scipy": "cluster.hierarchy fft integrate interpolate io linalg ndimage optimize signal "
     "signal.windows sparse sparse.csgraph sparse.linalg spatial spatial.distance special stats",
     "sklearn": "cluster covariance datasets decomposition ensemble feature_selection "
-    "gaussian_process.kernels linear_model manifold metrics metrics.pairwise model_selection "
+    "gaussian_process linear_model manifold metrics metrics.pairwise model_selection "
     "neighbors preprocessing utils",
 }
 

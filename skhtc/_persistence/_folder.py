@@ -7,6 +7,7 @@ so a folder always holds a whole model.
 import json
 import os
 import re
+import tempfile
 import uuid
 import zlib
 from pathlib import Path
@@ -25,11 +26,20 @@ _DESKTOP_FILES = {".DS_Store", "Thumbs.db", "desktop.ini"}
 
 
 def save(estimator: Any, folder: str | os.PathLike[str]) -> None:
+    from filelock import FileLock  # slow to import
+
     encoder = Encoder()
     encoder.encode(estimator)
     folder = Path(folder).expanduser()
     _check_replaceable(folder)
     folder.mkdir(parents=True, exist_ok=True)
+    # Every rank of a distributed fit may save at once, and each removes what was there before.
+    lock = f"skhtc-{zlib.crc32(os.fsencode(folder.resolve())):x}.lock"
+    with FileLock(Path(tempfile.gettempdir(), lock), mode=0o666):
+        _replace(folder, encoder)
+
+
+def _replace(folder: Path, encoder: Encoder) -> None:
     earlier = [file for file in folder.iterdir() if _OURS.fullmatch(file.name)]
     weights = folder / f"skhtc-{uuid.uuid4().hex}.safetensors"
     draft = weights.with_suffix(".part")

@@ -59,7 +59,9 @@ def _read_text(file: Path, encoding: str) -> str:
     except UnicodeError:
         text = "\0"
     if "\0" in text:
-        raise ValueError(f"It is not {encoding} text. Pass encoding=, such as 'cp1252' or 'utf-16'.")
+        raise ValueError(
+            f"It is not {encoding} text. Pass encoding=, such as 'cp1252' or 'utf-16'."
+        )
     return text
 
 
@@ -79,7 +81,11 @@ def _split(text: str, delimiter: str) -> Table:
 def _tidy(table: Table) -> Table:
     """Strip the cells, and drop comments, empty rows and empty columns on the left."""
     rows = {number: [cell.strip() for cell in row] for number, row in table.items()}
-    rows = {n: row for n, row in rows.items() if any(row) and not _COMMENT.fullmatch(row[0])}
+    rows = {
+        n: row
+        for n, row in rows.items()
+        if "".join(row).strip(_DELIMITERS) and not _COMMENT.fullmatch(row[0])
+    }
     margin = min((row.index(next(filter(None, row))) for row in rows.values()), default=0)
     return {n: row[margin:] for n, row in rows.items()}
 
@@ -103,7 +109,9 @@ def _outline_rows(
 
     # Names hold commas more often than tabs, so a tab needs less evidence.
     likely = [d for d in tables if share_split(d) > (0.5 if d == "," else 0.25 * (d != "\t"))]
-    has_paths = layout != "edges" and 4 * sum(sep.strip() in s for s in lines.values()) >= len(lines)
+    has_paths = layout != "edges" and 4 * sum(sep.strip() in s for s in lines.values()) >= len(
+        lines
+    )
     if not by_position and (has_paths or not likely):
         is_indented = 0 < sum(line[0].isspace() for line in lines.values()) < len(lines)
         if is_indented and not has_paths and layout is None:

@@ -127,9 +127,13 @@ def _padding(paths: Sequence[Any]) -> dict[str, Any]:
 
 def _parse_table(values: Array, columns: list[Any]) -> ParsedY:
     n_rows, width = values.shape
-    is_numeric = not isinstance(values[0, 0], str) and pd.api.types.infer_dtype(
-        values.ravel()
-    ) in ("boolean", "integer", "floating", "mixed-integer-float", "mixed-integer")
+    is_numeric = not isinstance(values[0, 0], str) and pd.api.types.infer_dtype(values.ravel()) in (
+        "boolean",
+        "integer",
+        "floating",
+        "mixed-integer-float",
+        "mixed-integer",
+    )
     if is_numeric and width > 1 and pd.Series(values.ravel()).isin([0, 1]).all():
         named = columns if columns != list(range(width)) else []
         numbers = values.astype(np.int64) if values.dtype == object else values

@@ -72,7 +72,9 @@ def match_header(header: Sequence[Any], wanted: Columns) -> Columns | None:
     names = like(_NAME) + like(_DESCRIPTION)
     if not found.fix_layout:
         found = found._replace(
-            levels=_match_levels(cells), path=first(None, *like(_PATH)), parent=first(None, *parents)
+            levels=_match_levels(cells),
+            path=first(None, *like(_PATH)),
+            parent=first(None, *parents),
         )
     found = found._replace(id=first(found.id, *ids), name=first(found.name, *names))
     if found.parent is not None and found.id is None:
@@ -126,7 +128,8 @@ def outline_table(table: Table, header: Sequence[Any], columns: Columns, sep: st
     ids = column(columns.id)
     if columns.parent is None:
         return outline_paths_with_ids(paths, ids, sep)
-    lists_all = not re.match("child|narrower|category$|name", _simplify(header[columns.id]))
+    heading = _simplify(header[columns.id])
+    lists_all = columns.name is not None or not re.match("child|narrower|category$|name|$", heading)
     outline = outline_links(ids, column(columns.parent), column(columns.name), lists_all)
     outline.sep = sep
     _compare_with_levels(outline, ids, paths)

@@ -37,7 +37,9 @@ def _logistic_step(logit: Lanes, alpha: Lanes, margin: Lanes, norm: Lanes, cost:
     step = fill(1.0)
     for _ in range(30):
         size = logit * side
-        logit = side * if_positive(size - _LARGEST_LOGIT, _LARGEST_LOGIT, if_positive(size, size, 0.0))
+        logit = side * if_positive(
+            size - _LARGEST_LOGIT, _LARGEST_LOGIT, if_positive(size, size, 0.0)
+        )
         if not any_positive(if_positive(size - _LARGEST_LOGIT, 0.0, step * step - 0.04)):
             break
         share = _sigmoid(logit)
@@ -74,7 +76,11 @@ def descend(
     order = np.empty(n_rows, np.int64)
     for row in range(n_rows):
         order[row] = row
-    positive_cost, negative_cost, in_use = load(class_costs, 0), load(class_costs, 1), load(class_costs, 2)
+    positive_cost, negative_cost, in_use = (
+        load(class_costs, 0),
+        load(class_costs, 1),
+        load(class_costs, 2),
+    )
     intercept, total = fill(0.0), fill(0.0)
     n_active, state = n_rows, np.uint64(seed)
     for n_passes in range(1, max_iter + 1):
@@ -94,7 +100,11 @@ def descend(
                     prefetch(columns, spans[near, 0] + k)
                     prefetch(values, spans[near, 1] + k)
             row = order[i]
-            at, value_at, length = np.uint64(spans[row, 0]), np.uint64(spans[row, 1]), np.uint64(spans[row, 2])
+            at, value_at, length = (
+                np.uint64(spans[row, 0]),
+                np.uint64(spans[row, 1]),
+                np.uint64(spans[row, 2]),
+            )
             # Two sums, so that one need not wait for the other's last addition.
             even, odd, k, one = intercept, fill(0.0), np.uint64(0), np.uint64(1)
             while k + one < length:

@@ -50,7 +50,9 @@ class FeaturesThenModel:
     @property
     def entries_per_row(self) -> int:
         branches = self.classifiers.branches
-        return branches.entries_per_row if isinstance(self.classifiers, LinearModel) else len(branches)
+        return (
+            branches.entries_per_row if isinstance(self.classifiers, LinearModel) else len(branches)
+        )
 
     def scores(self, X: Any, effort: Effort) -> Rows:
         X = X if self.features is None else self.features._transform(X)
@@ -125,14 +127,18 @@ class LocalPerNodeLinear(HierarchicalClassifier):
         "estimator": check.one_of("svm", "lr")
         | check.Rule(
             "a scikit-learn classifier",
-            lambda value: hasattr(value, "fit") and not isinstance(value, type) and is_classifier(value),
+            lambda value: (
+                hasattr(value, "fit") and not isinstance(value, type) and is_classifier(value)
+            ),
         ),
         "C": check.POSITIVE | check.one_of("auto"),
         "naive_bayes": check.BOOLEAN | check.one_of("auto"),
         "class_weight": check.one_of("balanced", None)
         | check.Rule(
             "a dict of positive weights",
-            lambda value: isinstance(value, Mapping) and all(map(check.POSITIVE.accepts, value.values())),
+            lambda value: (
+                isinstance(value, Mapping) and all(map(check.POSITIVE.accepts, value.values()))
+            ),
         ),
         "negatives": check.one_of("siblings", "all"),
         "features": check.NONE | check.instance_of("a TextFeatures", TextFeatures),
@@ -219,7 +225,11 @@ class LocalPerNodeLinear(HierarchicalClassifier):
     def _fit_model(self, data: TrainingSet, seed: int) -> tuple[FeaturesThenModel, HeldOut | None]:
         is_built_in = isinstance(self.estimator, str)
         is_weighted = self.class_weight is not None or (data.weights != 1).any()
-        if is_weighted and not is_built_in and not has_fit_parameter(self.estimator, "sample_weight"):
+        if (
+            is_weighted
+            and not is_built_in
+            and not has_fit_parameter(self.estimator, "sample_weight")
+        ):
             raise ValueError(
                 f"{type(self.estimator).__name__} takes no sample_weight, so neither "
                 "sample_weight nor class_weight can be used with it."
@@ -232,7 +242,9 @@ class LocalPerNodeLinear(HierarchicalClassifier):
             is_bayesian = self.C == "auto" and isinstance(data.X, list) and not are_short(data.X)
 
         def fit(keep: Array) -> LinearModel | ForeignModel:
-            return self._fit_classifiers(X, examples.rows[keep], examples.labels(keep), is_bayesian, seed)
+            return self._fit_classifiers(
+                X, examples.rows[keep], examples.labels(keep), is_bayesian, seed
+            )
 
         def score(classifiers: LinearModel | ForeignModel, rows: Array) -> Rows:
             return classifiers.scores(X[rows], "all", self.n_jobs)
@@ -301,7 +313,9 @@ class LocalPerNodeLinear(HierarchicalClassifier):
         self._check_fitted()
         branches, nodes = self._model.classifiers.branches, (None, *self.hierarchy_.nodes)
         pairs = zip(branches.groups, branches.children, strict=True)
-        return [(nodes[group], None if child == STOP else nodes[child + 1]) for group, child in pairs]
+        return [
+            (nodes[group], None if child == STOP else nodes[child + 1]) for group, child in pairs
+        ]
 
     @property
     def coef_(self) -> sparse.csc_array:

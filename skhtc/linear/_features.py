@@ -32,14 +32,18 @@ _RULES = {
     "analyzer": check.one_of("auto")
     | check.Rule(
         "some of 'word', 'bigram' and 'char', joined by '+', with 'lead' if wanted",
-        lambda value: isinstance(value, str) and set() < set(value.split("+")) - {"lead"} <= set(_KINDS),
+        lambda value: (
+            isinstance(value, str) and set() < set(value.split("+")) - {"lead"} <= set(_KINDS)
+        ),
     ),
     "char_range": check.Rule(
         "a pair of lengths with 2 <= shortest <= longest <= 8",
-        lambda value: isinstance(value, tuple | list)
-        and len(value) == 2
-        and all(map(check.integer(2).accepts, value))
-        and value[0] <= value[1] <= 8,
+        lambda value: (
+            isinstance(value, tuple | list)
+            and len(value) == 2
+            and all(map(check.integer(2).accepts, value))
+            and value[0] <= value[1] <= 8
+        ),
     ),
     "min_df": check.integer(1),
     "n_jobs": check.N_JOBS,
@@ -113,7 +117,9 @@ class TextFeatures(TransformerMixin, BaseEstimator):
         lengths = tuple(map(int, self.char_range)) if CHARACTERS in kinds else (0, 0)
         recipe = PAIR in kinds, _LEAD_WORDS * ("lead" in analyzer), *lengths
         builder = VocabularyBuilder()
-        found = map_in_threads(lambda batch: find_terms(batch, *recipe), _batches(texts), self.n_jobs)
+        found = map_in_threads(
+            lambda batch: find_terms(batch, *recipe), _batches(texts), self.n_jobs
+        )
         batches = [_trimmed(builder.count(terms)) for terms in found]
         vocabulary = builder.finish()
         frequencies = np.zeros(len(vocabulary), dtype=np.int64)
@@ -130,7 +136,12 @@ class TextFeatures(TransformerMixin, BaseEstimator):
         idf = (np.log((1 + len(texts)) / (1 + frequencies[keep])) + 1).astype(np.float32)
         weigh = partial(_weighted, renumbered=renumbered, idf=idf, hashes=vocabulary.hashes)
         batches = list(map_in_threads(weigh, batches, self.n_jobs))
-        self._vocabulary, self._recipe, self.analyzer_, self.idf_ = vocabulary, recipe, analyzer, idf
+        self._vocabulary, self._recipe, self.analyzer_, self.idf_ = (
+            vocabulary,
+            recipe,
+            analyzer,
+            idf,
+        )
         return _join(batches, len(idf))
 
     def transform(self, X: Any) -> sparse.csr_array:
@@ -191,7 +202,9 @@ def are_short(texts: list[str]) -> bool:
 def _batches(texts: list[str]) -> list[list[str]]:
     if len(texts) == 1:
         return [texts]
-    numbers = np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)) + 8) // _CHARACTERS_PER_BATCH
+    numbers = (
+        np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)) + 8) // _CHARACTERS_PER_BATCH
+    )
     cuts = [0, *(np.flatnonzero(np.diff(numbers)) + 1).tolist(), len(texts)]
     return [texts[start:end] for start, end in pairwise(cuts)]
 
@@ -226,7 +239,13 @@ def _add_one_each(totals: Array, positions: Array) -> None:
 
 @kernel
 def _weigh(
-    indptr: Array, columns: Array, values: Array, renumbered: Array, idf: Array, hashes: Array, shares: Array
+    indptr: Array,
+    columns: Array,
+    values: Array,
+    renumbered: Array,
+    idf: Array,
+    hashes: Array,
+    shares: Array,
 ) -> int:
     """Turn counts into TF-IDF in place, without the terms renumbered -1. Returns the new size."""
     scales = np.empty(3, np.float64)

@@ -57,7 +57,9 @@ class ForeignModel:
     classifiers: dict[int, Any]
 
     @classmethod
-    def fit(cls, run: Any, branches: Branches, estimator: Any, is_balanced: bool, seed: int) -> "ForeignModel":
+    def fit(
+        cls, run: Any, branches: Branches, estimator: Any, is_balanced: bool, seed: int
+    ) -> "ForeignModel":
         work = partial(_fit_clones, estimator=estimator, is_balanced=is_balanced, seed=seed)
         # liblinear and libsvm keep one random generator for all threads of a process.
         fitted, results = run(work, prefer="processes")
@@ -76,5 +78,7 @@ class ForeignModel:
         n_features = len(features)
         indptr = np.append(0, np.arange(n_features + 1)).astype(np.int32)
         parts = np.ones(n_features, dtype=np.float32), features, indptr
-        outputs = _output(classifier, sparse.csr_array(parts, (n_features + 1, classifier.n_features_in_)))
+        outputs = _output(
+            classifier, sparse.csr_array(parts, (n_features + 1, classifier.n_features_in_))
+        )
         return outputs[1:] - outputs[0]

@@ -69,7 +69,9 @@ class LinearModel:
     n_passes: int
 
     @classmethod
-    def fit(cls, run: Any, branches: Branches, n_features: int, options: SolverOptions, seed: int) -> "LinearModel":
+    def fit(
+        cls, run: Any, branches: Branches, n_features: int, options: SolverOptions, seed: int
+    ) -> "LinearModel":
         fitted, results = run(partial(solve, options=options, seed=seed), prefer="threads")
         n_passes = max((result[4] for result in results), default=1)
         if n_passes > options.max_iter:

@@ -84,7 +84,9 @@ def _free_telling_features(
 
 
 @helper
-def _measure_rows(columns: Array, values: Array, spans: Array, freedoms: Array, norms: Array) -> None:
+def _measure_rows(
+    columns: Array, values: Array, spans: Array, freedoms: Array, norms: Array
+) -> None:
     for row in range(len(spans)):
         at, value_at, norm = np.uint64(spans[row, 0]), np.uint64(spans[row, 1]), fill(1.0)
         for k in range(np.uint64(spans[row, 2])):
@@ -173,7 +175,10 @@ def fit_jobs(
                     out_values = grow(out_values[:size], size + n_columns + 1)
                 for column in range(n_columns):
                     weight = weights[column, lane]
-                    out_features[np.uint64(size)], out_values[np.uint64(size)] = feature_of[column], weight
+                    out_features[np.uint64(size)], out_values[np.uint64(size)] = (
+                        feature_of[column],
+                        weight,
+                    )
                     size += abs(weight) * statistics[column, _PEAK] > prune
                 out_indptr[first + lane + 1] = size
                 intercepts[first + lane] = weights[n_columns, lane]

@@ -65,7 +65,9 @@ def run_tasks(
             )
             yield task if source[0] == 0 else _without_unused_rows(task)
 
-    parallel = Parallel(n_jobs, prefer=prefer, batch_size=1, return_as="generator" if verbose else "list")
+    parallel = Parallel(
+        n_jobs, prefer=prefer, batch_size=1, return_as="generator" if verbose else "list"
+    )
     results = parallel(delayed(work)(task) for task in tasks())
     if verbose:
         results = list(tqdm(results, "Subtrees", total=len(shares), leave=False))
@@ -87,7 +89,9 @@ def _share_out(
     order = np.argsort(subtrees, kind="stable")
     subtrees, sources = subtrees[order], sources[order]
     job_starts = np.flatnonzero(np.diff(sources, prepend=-1))
-    within_job = np.arange(len(order)) - np.repeat(job_starts, np.diff(job_starts, append=len(order)))
+    within_job = np.arange(len(order)) - np.repeat(
+        job_starts, np.diff(job_starts, append=len(order))
+    )
     block_starts = np.flatnonzero(within_job % WIDTH == 0)
     block_costs = costs[order][block_starts] * WIDTH
     budget = min(block_costs.sum() / (_TASKS_PER_WORKER * n_workers), _MOST_ENTRIES_PER_TASK)

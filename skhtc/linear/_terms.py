@@ -33,7 +33,9 @@ def find_terms(texts: list[str], pairs: bool, n_lead: int, shortest: int, longes
     if joined.isascii():
         kinds, data, lengths = ASCII_KINDS, joined.encode(), list(map(len, texts))
     else:
-        parts = [(text if text.isascii() else fold(text)).encode(errors="replace") for text in texts]
+        parts = [
+            (text if text.isascii() else fold(text)).encode(errors="replace") for text in texts
+        ]
         kinds, data, lengths = character_kinds(), b"".join(parts), list(map(len, parts))
     buffer = np.frombuffer(data, dtype=np.uint8)
     return Terms(*_find_terms(buffer, offsets(lengths), kinds, pairs, n_lead, shortest, longest))
@@ -98,7 +100,10 @@ def _find_terms(
     for text in range(n_texts):
         most_bytes = max(most_bytes, bounds[text + 1] - bounds[text])
     # A word takes at least two bytes, but for a last one and for ASCII between unspaced letters.
-    words, states = np.empty((most_bytes // 2 + 2, 4), np.int32), np.empty(most_bytes // 2 + 2, np.uint64)
+    words, states = (
+        np.empty((most_bytes // 2 + 2, 4), np.int32),
+        np.empty(most_bytes // 2 + 2, np.uint64),
+    )
     room = len(data) + n_texts
     most_terms = room * (2 + (longest - shortest + 1) * (longest > 0))
     hashes, spans = np.empty(most_terms, np.uint64), np.empty((most_terms, 2), np.int32)
@@ -120,7 +125,9 @@ def _find_terms(
                 spans[n_terms, 0], spans[n_terms, 1] = words[word - 1, 0], end
                 n_terms += 1
                 if longest and unspaced == 2 and words[word - 1, 3] == 2:
-                    hashes[n_terms] = _finish(_finish(state, WORD) + states[word - 2] * _PRIME, CHARACTERS)
+                    hashes[n_terms] = _finish(
+                        _finish(state, WORD) + states[word - 2] * _PRIME, CHARACTERS
+                    )
                     spans[n_terms, 0], spans[n_terms, 1] = words[word - 2, 0], end
                     n_terms += 1
             if longest == 0 or unspaced:

@@ -40,7 +40,12 @@ def metric_inputs(estimator: Any, X: Any, y: Any, *, probabilities: bool) -> dic
         y = targets.read(y)
         predictions = predictions if probabilities else targets.read(predictions)
     if probabilities:
-        return {"y_true": y, "y_proba": predictions, "labels": final.classes_, "hierarchy": hierarchy}
+        return {
+            "y_true": y,
+            "y_proba": predictions,
+            "labels": final.classes_,
+            "hierarchy": hierarchy,
+        }
     return {"y_true": y, "y_pred": predictions, "hierarchy": hierarchy}
 
 

@@ -27,7 +27,9 @@ class Comparison(NamedTuple):
     weights: Array
 
     @classmethod
-    def of(cls, y_true: Any, y_pred: Any, hierarchy: Hierarchy | None, sample_weight: Any) -> "Comparison":
+    def of(
+        cls, y_true: Any, y_pred: Any, hierarchy: Hierarchy | None, sample_weight: Any
+    ) -> "Comparison":
         hierarchy, (true, predicted) = read_together([y_true, y_pred], hierarchy)
         check.check_same_length(y_true=true.shape[0], y_pred=predicted.shape[0])
         return cls(hierarchy, true, predicted, check.check_weights(sample_weight, true.shape[0]))
@@ -62,7 +64,12 @@ def hierarchical_precision_recall_fscore_support(
     names = "precision", "recall", "F-score"
     scores = [score_comparison(comparison, name, beta, average, zero_division) for name in names]
     support = comparison.counts("levels" if average == "levels" else "nodes")[2]
-    return scores[0], scores[1], scores[2], support if average in (None, "levels") else support.sum()
+    return (
+        scores[0],
+        scores[1],
+        scores[2],
+        support if average in (None, "levels") else support.sum(),
+    )
 
 
 def score_comparison(
@@ -86,7 +93,9 @@ def score_comparison(
     scores = np.divide(right, totals, out=undefined, where=totals > 0)
     if average in (None, "levels"):
         return scores
-    weights = {"weighted": true, "samples": comparison.weights}.get(str(average), np.ones(len(scores)))
+    weights = {"weighted": true, "samples": comparison.weights}.get(
+        str(average), np.ones(len(scores))
+    )
     weights = weights * ~np.isnan(scores)
     return float(np.nansum(scores * weights) / weights.sum() if weights.any() else scores.mean())
 

@@ -9,7 +9,9 @@ _BATCHES_PER_POOL = 16
 _MOST_TEXTS = 256
 
 
-def training_batches(rows: Array, lengths: Array, size: int, rng: np.random.Generator) -> list[Array]:
+def training_batches(
+    rows: Array, lengths: Array, size: int, rng: np.random.Generator
+) -> list[Array]:
     shuffled = rng.permutation(rows)
     n_batches = -(-len(rows) // size)
     pool_size = size * max(1, min(_BATCHES_PER_POOL, n_batches // 8))

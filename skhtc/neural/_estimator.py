@@ -112,7 +112,11 @@ class NeuralClassifier(HierarchicalClassifier):
         return data, rows, hardware, seed
 
     def _batch_size(self, n_rows: int) -> int:
-        return min(max(n_rows // 50, 8), 64) if isinstance(self.batch_size, str) else int(self.batch_size)
+        return (
+            min(max(n_rows // 50, 8), 64)
+            if isinstance(self.batch_size, str)
+            else int(self.batch_size)
+        )
 
     def _count_epochs(self, n_rows: int, usual: int) -> int:
         """`epochs` or, for "auto", the usual number, raised until small data gets enough steps."""
@@ -158,7 +162,9 @@ class NeuralClassifier(HierarchicalClassifier):
         folder = None if self.checkpoint is None else Path(self.checkpoint).expanduser()
         checkpoints = Checkpoints(folder, key, is_first)
         is_visible = shows_progress(self.verbose) and is_first
-        progress = Progress(n_passes * len(rows), is_visible, advice if hardware.device.type == "cpu" else None)
+        progress = Progress(
+            n_passes * len(rows), is_visible, advice if hardware.device.type == "cpu" else None
+        )
         with closing(progress):
             trainer = Trainer(data, rows, sequences, recipe, hardware, seed, progress, checkpoints)
             yield trainer
@@ -169,6 +175,8 @@ class NeuralClassifier(HierarchicalClassifier):
         """Set parameters. A fitted model moves to a new `device` at its next prediction."""
         super().set_params(**parameters)
         if self.__sklearn_is_fitted__() and {"device", "precision"} & parameters.keys():
-            check.check_parameters(self, {name: LOOP_RULES[name] for name in ("device", "precision")})
+            check.check_parameters(
+                self, {name: LOOP_RULES[name] for name in ("device", "precision")}
+            )
             self._model = replace(self._model, device=self.device, precision=self.precision)
         return self

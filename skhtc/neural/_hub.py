@@ -39,17 +39,25 @@ def _silent_bar(factory: Any, args: Any, kwargs: Any) -> Any:
     return factory(*args, **kwargs | {"disable": True})
 
 
-def load_tokenizer(name: str | os.PathLike[str], max_length: int, texts: list[str], *, special: bool) -> Tokenizer:
+def load_tokenizer(
+    name: str | os.PathLike[str], max_length: int, texts: list[str], *, special: bool
+) -> Tokenizer:
     """An encoder's tokenizer, if it can represent the texts. `special` adds [CLS] and the like."""
     name = os.path.expanduser(name)
     with _loading(name):
         loaded = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-        positions = getattr(AutoConfig.from_pretrained(name, trust_remote_code=False), "max_position_embeddings", None)
+        positions = getattr(
+            AutoConfig.from_pretrained(name, trust_remote_code=False),
+            "max_position_embeddings",
+            None,
+        )
     if special:
         # RoBERTa's positions start after its padding id.
         reserved = 2 * (loaded.pad_token_id == 1)
         max_length = min(max_length, loaded.model_max_length, (positions or np.inf) - reserved)
-    tokenizer = Tokenizer(loaded.backend_tokenizer.to_str(), int(max_length), loaded.pad_token_id or 0, special)
+    tokenizer = Tokenizer(
+        loaded.backend_tokenizer.to_str(), int(max_length), loaded.pad_token_id or 0, special
+    )
     share = tokenizer.share_unknown(texts[:: 1 + len(texts) // 1000], loaded.unk_token_id)
     if share > _MOST_UNKNOWN:
         raise ValueError(
@@ -83,7 +91,11 @@ def build_encoder(config: str, dropout: float | None = None) -> Any:
         if not key.startswith("_") and "implementation" not in key and key != "auto_map"
     }
     for key, value in settings.items():
-        if dropout is not None and ("dropout" in key or "pdrop" in key) and isinstance(value, float):
+        if (
+            dropout is not None
+            and ("dropout" in key or "pdrop" in key)
+            and isinstance(value, float)
+        ):
             # Dropout inside attention would keep it off the fused kernel.
             settings[key] = 0.0 if "att" in key else dropout
     model = AutoModel.from_config(AutoConfig.for_model(**settings), trust_remote_code=False)

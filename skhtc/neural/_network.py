@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator
 from dataclasses import fields
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -31,7 +31,7 @@ class Network(nn.Module):
         """The arguments of `forward`, worked out on the host."""
         return items, mask
 
-    def node_scores(self, logits: Tensor, effort: Effort) -> Rows:
+    def node_scores(self, *inputs: Tensor, effort: Effort) -> Rows:
         """A `Model`'s log-scores."""
         raise NotImplementedError
 
@@ -39,7 +39,9 @@ class Network(nn.Module):
         return [hardware.tensor(array) for array in self.collate(items, mask)]
 
     def weights(self) -> Weights:
-        return {name: t.detach().to("cpu", copy=True).numpy() for name, t in self.state_dict().items()}
+        return {
+            name: t.detach().to("cpu", copy=True).numpy() for name, t in self.state_dict().items()
+        }
 
     def load_weights(self, weights: Weights) -> None:
         self.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
@@ -68,9 +70,13 @@ def score_rows(
     network: Network, sequences: Sequences, rows: Array, hardware: Hardware, effort: Effort = "all"
 ) -> Rows:
     """Scores for `rows`, which are sorted. The ranks share the work."""
-    own = infer(network, sequences, rows[hardware.rank :: hardware.n_ranks], hardware)
-    parts = [(group, network.node_scores(logits, effort)) for group, logits in own]
-    groups, scores = zip(*(part for of_rank in hardware.gather(parts) for part in of_rank), strict=True)
+    own = rows[hardware.rank :: hardware.n_ranks]
+    parts = list(
+        infer(network, sequences, own, hardware, partial(network.node_scores, effort=effort))
+    )
+    groups, scores = zip(
+        *(part for of_rank in hardware.gather(parts) for part in of_rank), strict=True
+    )
     stacked = Rows.stack(scores)
     entries = np.argsort(stacked.repeat(np.concatenate(groups)), kind="stable")
     lengths = stacked.lengths[np.argsort(np.concatenate(groups))]

@@ -33,11 +33,16 @@ class Sequences(NamedTuple):
 
         `dropout` leaves out that share of the tokens between a text's first and last.
         """
-        starts, lengths = self.bounds[rows, None], (self.bounds[rows + 1] - self.bounds[rows])[:, None]
+        starts, lengths = (
+            self.bounds[rows, None],
+            (self.bounds[rows + 1] - self.bounds[rows])[:, None],
+        )
         steps = np.arange(lengths.max())
         positions, is_real = starts + steps, steps < lengths
         if rng is not None and dropout:
-            is_real &= (rng.random(is_real.shape) >= dropout) | (steps == 0) | (steps == lengths - 1)
+            is_real &= (
+                (rng.random(is_real.shape) >= dropout) | (steps == 0) | (steps == lengths - 1)
+            )
         kept = is_real.sum(axis=1, keepdims=True)
         mask = np.arange(kept.max()) < kept
         padded = np.full((*mask.shape, *self.items.shape[1:]), self.padding, self.items.dtype)
@@ -73,7 +78,9 @@ class Tokenizer:
         lengths, items = [], []
         for start in range(0, len(texts), _TEXTS_AT_ONCE):
             clipped = [self.clip(text) for text in texts[start : start + _TEXTS_AT_ONCE]]
-            encodings = self.backend.encode_batch_fast(clipped, add_special_tokens=self.adds_special_tokens)
+            encodings = self.backend.encode_batch_fast(
+                clipped, add_special_tokens=self.adds_special_tokens
+            )
             ids = [encoding.ids or [self.padding] for encoding in encodings]
             lengths += map(len, ids)
             items.append(np.fromiter(chain.from_iterable(ids), dtype=np.int32))
@@ -85,7 +92,9 @@ class Tokenizer:
     def word_spans(self, text: str) -> list[tuple[int, int]]:
         """For each token, where its whole word lies in the text. A special token's is empty."""
         encoding = self._encode(text)
-        spans = [(0, 0) if word is None else encoding.word_to_chars(word) for word in encoding.word_ids]
+        spans = [
+            (0, 0) if word is None else encoding.word_to_chars(word) for word in encoding.word_ids
+        ]
         return spans or [(0, 0)]
 
     def share_unknown(self, texts: list[str], unknown_id: int | None) -> float:

@@ -89,7 +89,9 @@ class Trainer:
             return False
         return len(records) - _best_epoch(records) >= self.recipe.patience
 
-    def _run_epoch(self, network: Network, stage: Stage, step: "_Stepper", epoch: int) -> dict[str, Any]:
+    def _run_epoch(
+        self, network: Network, stage: Stage, step: "_Stepper", epoch: int
+    ) -> dict[str, Any]:
         self.progress.describe(f"{stage.name} {epoch}/{stage.epochs}")
         started, hardware = time.perf_counter(), self.hardware
         # Seeding each epoch afresh lets a resumed fit repeat an uninterrupted one.
@@ -109,13 +111,18 @@ class Trainer:
         record["seconds"] = time.perf_counter() - started
         if held_out := self.score_held_out(network):
             record["validation_score"] = self._judge(held_out)
-            self.progress.describe(f"{stage.name} {epoch}/{stage.epochs}", f"validation hF1 {record['validation_score']:.3f}")
+            self.progress.describe(
+                f"{stage.name} {epoch}/{stage.epochs}",
+                f"validation hF1 {record['validation_score']:.3f}",
+            )
         return record
 
     def score_held_out(self, network: Network) -> HeldOut | None:
         if (rows := self.data.held_out) is None:
             return None
-        return HeldOut(score_rows(network, self.sequences, rows, self.hardware), self.data.labels_of(rows))
+        return HeldOut(
+            score_rows(network, self.sequences, rows, self.hardware), self.data.labels_of(rows)
+        )
 
     def _judge(self, held_out: HeldOut) -> float:
         (scores, labels), hierarchy = held_out, self.data.hierarchy
@@ -143,20 +150,34 @@ class _Stepper:
         self.lengths = trainer.sequences.lengths
         weights = trainer.data.weights
         self.weights = (weights / weights[trainer.rows].mean()).astype(np.float32)
-        groups = [{"params": tensors, "lr": rate} for tensors, rate in stage.learning_rates if tensors]
+        groups = [
+            {"params": tensors, "lr": rate} for tensors, rate in stage.learning_rates if tensors
+        ]
         self.optimizer = torch.optim.AdamW(groups, weight_decay=recipe.weight_decay, fused=True)
         n_steps = stage.epochs * -(-len(trainer.rows) // self.size)
 
         def share_of_rate(step: int) -> float:
             falling = (n_steps - step) / ((1 - _RAMP) * n_steps)
-            return 1.0 if recipe.schedule == "constant" else min(1.0, (step + 1) / (_RAMP * n_steps), falling)
+            return (
+                1.0
+                if recipe.schedule == "constant"
+                else min(1.0, (step + 1) / (_RAMP * n_steps), falling)
+            )
 
         self.schedule = torch.optim.lr_scheduler.LambdaLR(self.optimizer, share_of_rate)
-        self.scaler = torch.amp.GradScaler(hardware.device.type, enabled=hardware.dtype == torch.float16)
-        self.stateful: dict[str, Any] = {"optimizer": self.optimizer, "schedule": self.schedule, "scaler": self.scaler}
+        self.scaler = torch.amp.GradScaler(
+            hardware.device.type, enabled=hardware.dtype == torch.float16
+        )
+        self.stateful: dict[str, Any] = {
+            "optimizer": self.optimizer,
+            "schedule": self.schedule,
+            "scaler": self.scaler,
+        }
         self.forward: Any = network
         if hardware.n_ranks > 1:
-            self.forward = DistributedDataParallel(network, broadcast_buffers=False, find_unused_parameters=True)
+            self.forward = DistributedDataParallel(
+                network, broadcast_buffers=False, find_unused_parameters=True
+            )
         if recipe.compile:
             self.forward = torch.compile(self.forward, dynamic=True)
 
@@ -175,7 +196,9 @@ class _Stepper:
             with nullcontext() if is_shared else self.forward.no_sync():
                 with hardware.autocast():
                     logits = self.forward(*network.inputs(*padded, hardware))
-                loss = self.loss(logits.float(), group) @ hardware.tensor(self.weights[group] * counts)
+                loss = self.loss(logits.float(), group) @ hardware.tensor(
+                    self.weights[group] * counts
+                )
                 self.scaler.scale(loss * (hardware.n_ranks / len(batch))).backward()
             total += loss.detach()
         self.scaler.step(self.optimizer)

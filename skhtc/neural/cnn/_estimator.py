@@ -89,13 +89,19 @@ class LocalPerNodeCNN(NeuralClassifier):
     _is_local = True
     _rules: ClassVar = LOOP_RULES | {
         "embeddings": check.NONE
-        | check.instance_of("a file, an encoder or a mapping of words to vectors", str, os.PathLike, Mapping)
+        | check.instance_of(
+            "a file, an encoder or a mapping of words to vectors", str, os.PathLike, Mapping
+        )
         | check.Rule("gensim's KeyedVectors", lambda value: hasattr(value, "index_to_key")),
         "freeze_embeddings": check.BOOLEAN,
         "embedding_dim": check.integer(1),
         "filter_sizes": check.Rule(
             "a tuple of positive integers",
-            lambda value: isinstance(value, tuple | list) and bool(value) and all(map(check.integer(1).accepts, value)),
+            lambda value: (
+                isinstance(value, tuple | list)
+                and bool(value)
+                and all(map(check.integer(1).accepts, value))
+            ),
         ),
         "n_filters": check.integer(1),
         "learning_rate": check.POSITIVE,
@@ -191,17 +197,23 @@ class LocalPerNodeCNN(NeuralClassifier):
                 self.embeddings, take_rows(data.X, rows), self.embedding_dim, self.max_length, seed
             )
             shape = tuple(map(int, self.filter_sizes)), self.n_filters, self.dropout
-            model = CNNModel(tokenizer, branches, *shape, {"table": table}, self.device, self.precision)
+            model = CNNModel(
+                tokenizer, branches, *shape, {"table": table}, self.device, self.precision
+            )
             network = model.build()
         network.table.data = torch.tensor(table)
         network.table.requires_grad_(self.embeddings is None or not self.freeze_embeddings)
         network.to(hardware.device)
         tokens, epochs = tokenizer(data.X), self._count_epochs(len(rows), 10)
         trained: list[Tensor] = [p for p in network.parameters() if p.requires_grad]
-        stage = Stage("main", epochs, local_loss(branches, data, hardware), [(trained, self.learning_rate)])
+        stage = Stage(
+            "main", epochs, local_loss(branches, data, hardware), [(trained, self.learning_rate)]
+        )
         with self._trainer(
             *(data, rows, tokens, hardware, seed),
-            key=self._fingerprint(data, tokens, table, network.table.requires_grad, seed) if self.checkpoint else "",
+            key=self._fingerprint(data, tokens, table, network.table.requires_grad, seed)
+            if self.checkpoint
+            else "",
             n_passes=epochs,
             advice="Use a GPU, a lower max_length, or LocalPerNodeLinear.",
         ) as trainer:

@@ -44,7 +44,9 @@ class PooledConvolution(torch.autograd.Function):
         # One row for each tap of each filter, and one column for each document.
         words = winners.permute(2, 1, 0).flatten(0, 1).contiguous()
         amounts = gradient.T.repeat(len(filters), 1)
-        of_filters = functional.embedding_bag(words, vectors, mode="sum", per_sample_weights=amounts)
+        of_filters = functional.embedding_bag(
+            words, vectors, mode="sum", per_sample_weights=amounts
+        )
         of_vectors = None
         if ctx.needs_input_grad[0]:
             words, order = words.flatten().sort(stable=True)
@@ -62,13 +64,19 @@ class CNN(Network):
     tokens_at_once_on_a_cpu = 2**14
 
     def __init__(
-        self, table_shape: tuple[int, ...], widths: tuple[int, ...], n_filters: int, dropout: float, branches: Branches
+        self,
+        table_shape: tuple[int, ...],
+        widths: tuple[int, ...],
+        n_filters: int,
+        dropout: float,
+        branches: Branches,
     ) -> None:
         super().__init__()
         self.branches, self.widths, size = branches, widths, table_shape[1]
         self.table = nn.Parameter(torch.zeros(table_shape))
         self.filters = nn.ParameterList(
-            torch.empty(width, n_filters, size).uniform_(-1, 1) / (width * size) ** 0.5 for width in widths
+            torch.empty(width, n_filters, size).uniform_(-1, 1) / (width * size) ** 0.5
+            for width in widths
         )
         self.bias = nn.Parameter(torch.zeros(len(widths) * n_filters))
         self.dropout = nn.Dropout(dropout)
@@ -81,25 +89,37 @@ class CNN(Network):
         is_used[padded] = True
         return np.flatnonzero(is_used), (np.cumsum(is_used) - 1)[padded], mask.sum(axis=1)
 
-    def _inputs(self, words: Tensor, texts: Tensor, lengths: Tensor) -> list[tuple[Tensor, Tensor, Tensor]]:
+    def _inputs(
+        self, words: Tensor, texts: Tensor, lengths: Tensor
+    ) -> list[tuple[Tensor, Tensor, Tensor]]:
         """For each width: the batch's vectors, the filters, and every window that touches a text."""
         vectors = functional.embedding(words, self.table) * (words != 0)[:, None]
         margin, inputs = max(self.widths) - 1, []
         for width, filters in zip(self.widths, self.filters, strict=True):
-            windows = texts[:, margin - width + 1 : texts.shape[1] - margin + width - 1].unfold(1, width, 1)
+            windows = texts[:, margin - width + 1 : texts.shape[1] - margin + width - 1].unfold(
+                1, width, 1
+            )
             # Past a text's end its first window repeats, so that padding cannot win.
-            is_inside = torch.arange(windows.shape[1], device=texts.device) < (lengths + width - 1)[:, None]
-            inputs.append((vectors, filters, torch.where(is_inside[..., None], windows, windows[:, :1])))
+            is_inside = (
+                torch.arange(windows.shape[1], device=texts.device) < (lengths + width - 1)[:, None]
+            )
+            inputs.append(
+                (vectors, filters, torch.where(is_inside[..., None], windows, windows[:, :1]))
+            )
         return inputs
 
     def forward(self, words: Tensor, texts: Tensor, lengths: Tensor) -> Tensor:
-        pooled = [PooledConvolution.apply(*inputs) for inputs in self._inputs(words, texts, lengths)]
+        pooled = [
+            PooledConvolution.apply(*inputs) for inputs in self._inputs(words, texts, lengths)
+        ]
         return self.heads(self.dropout((torch.cat(pooled, dim=1) + self.bias).relu())).float()
 
     def winners(self, words: Tensor, texts: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         """Each filter's feature, and the position of the last token of its winning window."""
-        best, ends = zip(*(best_windows(*inputs) for inputs in self._inputs(words, texts, lengths)), strict=True)
+        best, ends = zip(
+            *(best_windows(*inputs) for inputs in self._inputs(words, texts, lengths)), strict=True
+        )
         return (torch.cat(best, dim=1) + self.bias).relu(), torch.cat(ends, dim=1)
 
-    def node_scores(self, logits: Tensor, effort: Effort) -> Rows:
-        return self.branches.search_scores(logits.cpu().numpy(), Link(), effort)
+    def node_scores(self, *inputs: Tensor, effort: Effort) -> Rows:
+        return self.branches.search_scores(self(*inputs).cpu().numpy(), Link(), effort)

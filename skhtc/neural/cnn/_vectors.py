@@ -41,7 +41,9 @@ def starting_vectors(
             return tokenizer, _rescaled(load_token_table(source).numpy())
     tokenizer = _learn_words(texts, max_length)
     vocabulary = tokenizer.backend.get_vocab()
-    rows, known = ([], np.zeros((0, size))) if source is None else _look_up(source, vocabulary, tokenizer)
+    rows, known = (
+        ([], np.zeros((0, size))) if source is None else _look_up(source, vocabulary, tokenizer)
+    )
     table = np.random.default_rng(seed).normal(0, _DEVIATION, (len(vocabulary), known.shape[1]))
     table[rows] = known
     return tokenizer, table.astype(np.float32)
@@ -58,12 +60,16 @@ def _learn_words(texts: list[str], max_length: int) -> Tokenizer:
     backend.normalizer = normalizers.Sequence([normalizers.NFKC(), normalizers.Lowercase()])
     backend.pre_tokenizer = pre_tokenizers.Split(tokenizers.Regex(_WORD), "removed", invert=True)
     untrained = Tokenizer("", max_length, 0, False)
-    trainer = trainers.WordLevelTrainer(vocab_size=_MOST_WORDS, special_tokens=["[UNK]"], show_progress=False)
+    trainer = trainers.WordLevelTrainer(
+        vocab_size=_MOST_WORDS, special_tokens=["[UNK]"], show_progress=False
+    )
     backend.train_from_iterator(map(untrained.clip, texts), trainer)
     return Tokenizer(backend.to_str(), max_length, 0, False)
 
 
-def _look_up(source: Any, vocabulary: dict[str, int], tokenizer: Tokenizer) -> tuple[list[int], Array]:
+def _look_up(
+    source: Any, vocabulary: dict[str, int], tokenizer: Tokenizer
+) -> tuple[list[int], Array]:
     """The vectors of the vocabulary's words. A lower-case entry wins over "Word" or "WORD"."""
     keys: dict[int, str] = {}
     normalize = tokenizer.backend.normalizer.normalize_str
@@ -91,7 +97,9 @@ def _read_vectors(file: Path) -> Any:
     has_header = len(first_line) == 2 and all(part.isdigit() for part in first_line)
     is_binary = ".bin" in (suffix.lower() for suffix in file.suffixes)
     try:
-        return KeyedVectors.load_word2vec_format(str(file), binary=is_binary, no_header=not has_header)
+        return KeyedVectors.load_word2vec_format(
+            str(file), binary=is_binary, no_header=not has_header
+        )
     except (ValueError, EOFError, NotImplementedError, StopIteration) as error:
         raise ValueError(
             f"{file.name} is not a word2vec, GloVe or fastText .vec file. A binary word2vec file "

@@ -15,7 +15,9 @@ def confusion_of(indicator: sparse.csr_array, probabilities: sparse.csr_array) -
     return sums.tocsr()
 
 
-def importance_of(indicator: sparse.csr_array, confusion: sparse.csr_array, tau: float) -> sparse.csr_array:
+def importance_of(
+    indicator: sparse.csr_array, confusion: sparse.csr_array, tau: float
+) -> sparse.csr_array:
     """Beta at each true label k of each document: 1, plus exp(tau c[k, j]) - 1 for each false j."""
     excess = (tau * confusion.astype(np.float64)).expm1()
     labels = Rows.from_csr(indicator)

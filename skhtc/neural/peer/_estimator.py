@@ -58,6 +58,9 @@ class PeerHTCClassifier(NeuralClassifier):
         The width of the TreeLSTM and the GCN.
     n_peers : int or None, default=16
         How many peers each label keeps. None keeps all.
+    n_exemplars : int, default=32
+        Under the softmax over paths, keep the vectors of up to this many training documents a
+        label, and favour a label whose nearest one is close to the text. It helps rare labels.
     epochs : int or "auto", default="auto"
         Of the main stage. "auto" is 4, or 8 with a frozen encoder, and more for small data.
     warmup_epochs : int, default=1
@@ -114,6 +117,7 @@ class PeerHTCClassifier(NeuralClassifier):
         "loss": check.one_of("auto", "bce"),
         "label_dim": check.integer(1),
         "n_peers": check.NONE | check.integer(1),
+        "n_exemplars": check.integer(0),
         "warmup_epochs": check.integer(1),
         "retrain": check.BOOLEAN,
         "learning_rate": check.POSITIVE,
@@ -134,6 +138,7 @@ class PeerHTCClassifier(NeuralClassifier):
         loss: str = "auto",
         label_dim: int = 64,
         n_peers: int | None = 16,
+        n_exemplars: int = 32,
         epochs: int | str = "auto",
         warmup_epochs: int = 1,
         retrain: bool = False,
@@ -171,6 +176,7 @@ class PeerHTCClassifier(NeuralClassifier):
         self.loss = loss
         self.label_dim = label_dim
         self.n_peers = n_peers
+        self.n_exemplars = n_exemplars
         self.epochs = epochs
         self.warmup_epochs = warmup_epochs
         self.retrain = retrain
@@ -212,6 +218,7 @@ class PeerHTCClassifier(NeuralClassifier):
             "loss": "bce",
             "label_dim": 256,
             "n_peers": None,
+            "n_exemplars": 0,
             "epochs": 20,
             "warmup_epochs": 20,
             "retrain": True,
@@ -301,7 +308,9 @@ class PeerHTCClassifier(NeuralClassifier):
         inputs = None
         if self.memory is not None or self.checkpoint is not None:
             arrays = {name: tensor.numpy() for name, tensor in pretrained.items()}
-            inputs = joblib.hash((tokens, extra, tokenizer, config, arrays, seed, repr(hardware.dtype)))
+            inputs = joblib.hash(
+                (tokens, extra, tokenizer, config, arrays, seed, repr(hardware.dtype))
+            )
         epochs = self._count_epochs(len(rows), 8 if self.freeze_encoder else 4)
         warms_up = self.gcn_strategy is not None or self.tau > 0
         warm_up_passes = (self.warmup_epochs + COST_OF_SCORING) * warms_up
@@ -309,16 +318,26 @@ class PeerHTCClassifier(NeuralClassifier):
             *(data, rows, tokens, hardware, seed),
             key=self._fingerprint(data, inputs) if inputs else "",
             n_passes=epochs + warm_up_passes + COST_OF_ENCODING * self.freeze_encoder,
-            advice="Use a GPU, or a lower max_length" + " or freeze_encoder=True" * (not self.freeze_encoder) + ".",
+            advice="Use a GPU, or a lower max_length"
+            + " or freeze_encoder=True" * (not self.freeze_encoder)
+            + ".",
         ) as trainer:
             encoder_rate = None if self.freeze_encoder else self.learning_rate
-            stages = Stages(trainer, model, pretrained, encoder_rate, self._head_rate(), self.n_peers)
+            stages = Stages(
+                trainer, model, pretrained, encoder_rate, self._head_rate(), self.n_peers
+            )
             importance, weights = data.indicator.astype(np.float32), None
             self.adjacency_ = self.confusion_ = None
             if warms_up:
                 warm_up = self._remember(
-                    self._fingerprint(data, inputs, ignore=("tau", "adjacency", "epochs")) if inputs else "",
-                    lambda: stages.warm_up(self.warmup_epochs, extra, keep_weights=not self.retrain),
+                    self._fingerprint(
+                        data, inputs, ignore=("tau", "adjacency", "epochs", "n_exemplars")
+                    )
+                    if inputs
+                    else "",
+                    lambda: stages.warm_up(
+                        self.warmup_epochs, extra, keep_weights=not self.retrain
+                    ),
                 )
                 if not trainer.history:
                     trainer.progress.skip(warm_up_passes * len(rows))
@@ -326,10 +345,16 @@ class PeerHTCClassifier(NeuralClassifier):
                 self.adjacency_, self.confusion_ = warm_up.rank_adjacency, warm_up.confusion
                 if self.gcn_strategy is not None and self.adjacency == "embedding":
                     self.adjacency_ = adjacency_of(warm_up.label_embeddings, bounds, self.n_peers)
-                importance, weights = importance_of(data.indicator, warm_up.confusion, self.tau), warm_up.weights
+                importance, weights = (
+                    importance_of(data.indicator, warm_up.confusion, self.tau),
+                    warm_up.weights,
+                )
             network = stages.start(self.adjacency_, weights)
             stages.train(network, "main", epochs, importance)
-            held_out = trainer.score_held_out(network)
+            if self.n_exemplars and model.sums_paths:
+                held_out = stages.add_exemplars(network, self.n_exemplars)
+            else:
+                held_out = trainer.score_held_out(network)
         self.label_embeddings_ = label_embeddings(network)
         return replace(model, adjacency=self.adjacency_, weights=network.weights()), held_out
 

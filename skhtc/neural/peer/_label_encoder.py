@@ -50,14 +50,19 @@ class TreeLSTM(nn.Module):
             forget = torch.sigmoid(own_forget.index_select(0, targets) + self.from_each(heard))
             kept = zeros.index_add(0, targets, forget * cells.index_select(0, sources))
             cell = entry.sigmoid() * update.tanh() + kept
-            hidden, cells = torch.cat([hidden, exit.sigmoid() * cell.tanh()]), torch.cat([cells, cell])
+            hidden, cells = (
+                torch.cat([hidden, exit.sigmoid() * cell.tanh()]),
+                torch.cat([cells, cell]),
+            )
         return hidden.index_select(0, self.restore)
 
 
 class PeerGCN(nn.Module):
     """``relu(A V W + b)`` with a trainable A, and a W for each group of labels (eq. 1 and 2)."""
 
-    def __init__(self, in_width: int, width: int, adjacency: sparse.csr_array, bounds: Array) -> None:
+    def __init__(
+        self, in_width: int, width: int, adjacency: sparse.csr_array, bounds: Array
+    ) -> None:
         super().__init__()
         self.sizes = np.diff(bounds).tolist()
         # Its own normalisation would change the method.
@@ -69,7 +74,10 @@ class PeerGCN(nn.Module):
         self.strengths = nn.Parameter(torch.tensor(strengths, dtype=torch.float32))
 
     def forward(self, inputs: Tensor) -> Tensor:
-        edges, strengths = self.edges.split(self.edge_counts, 1), self.strengths.split(self.edge_counts)
+        edges, strengths = (
+            self.edges.split(self.edge_counts, 1),
+            self.strengths.split(self.edge_counts),
+        )
         groups = zip(self.layers, inputs.split(self.sizes), edges, strengths, strict=True)
         return torch.cat([layer(*arguments) for layer, *arguments in groups]).relu()
 
@@ -86,7 +94,12 @@ def _row_shares(links: sparse.csr_array) -> sparse.csr_array:
 
 class LabelEncoder(nn.Module):
     def __init__(
-        self, in_width: int, width: int, space: LabelSpace, strategy: str | None, adjacency: sparse.csr_array | None
+        self,
+        in_width: int,
+        width: int,
+        space: LabelSpace,
+        strategy: str | None,
+        adjacency: sparse.csr_array | None,
     ) -> None:
         super().__init__()
         hierarchy, levels = space.hierarchy, space.hierarchy._levels

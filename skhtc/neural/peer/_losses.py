@@ -27,7 +27,9 @@ def weighted_bce(importance: sparse.csr_array, hardware: Hardware) -> Loss:
     return loss
 
 
-def weighted_paths(importance: sparse.csr_array, data: TrainingSet, paths: Paths, hardware: Hardware) -> Loss:
+def weighted_paths(
+    importance: sparse.csr_array, data: TrainingSet, paths: Paths, hardware: Hardware
+) -> Loss:
     """For one label a document: the log-loss of the label, plus the mean of its path's nodes."""
     ends = data.tips.indices[: len(data.trainable)]
     columns = np.searchsorted(data.space.ends, ends)
@@ -36,7 +38,10 @@ def weighted_paths(importance: sparse.csr_array, data: TrainingSet, paths: Paths
     def loss(logits: Tensor, rows: Array) -> Tensor:
         log_probabilities = paths(logits)
         of_label = functional.cross_entropy(
-            log_probabilities, hardware.tensor(columns[rows]), reduction="none", label_smoothing=_SMOOTHING
+            log_probabilities,
+            hardware.tensor(columns[rows]),
+            reduction="none",
+            label_smoothing=_SMOOTHING,
         )
         beta = hardware.tensor(importance[rows].toarray())
         of_nodes = -(beta * (paths.under_nodes(log_probabilities) + 1e-10).log()).sum(dim=1)

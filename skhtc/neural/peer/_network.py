@@ -10,6 +10,7 @@ from ..._branches import Effort
 from ..._rows import Rows
 from ..._training_set import LabelSpace
 from .._network import Network
+from ._exemplars import Exemplars, mean_direction
 from ._heads import FlattenedHead, TiedHead
 from ._label_encoder import LabelEncoder, buffer
 
@@ -54,6 +55,7 @@ class PeerNetwork(Network):
         self.embeddings = nn.Parameter(embeddings)
         self.paths, self.space = Paths(space), space
         self.most_tokens = min(self.most_tokens, _MOST_ATTENTION_WEIGHTS // len(embeddings))
+        self.exemplars: Exemplars | None = None
         self._settled_labels: Tensor | None = None
 
     def train(self, mode: bool = True) -> Self:
@@ -80,12 +82,17 @@ class PeerNetwork(Network):
     def attention(self, items: Tensor, mask: Tensor) -> Tensor:
         return self.head.attention(self.encode(items, mask), self.labels(), mask)
 
-    def node_scores(self, logits: Tensor, effort: Effort) -> Rows:
+    def node_scores(self, *inputs: Tensor, effort: Effort) -> Rows:
+        states, mask = self.encode(*inputs), inputs[1]
+        logits = self(states, mask)
         if self.space.several:
             nodes = np.flatnonzero(self.space.counts)
             scores = nn.functional.logsigmoid(logits[:, nodes])
         else:
             nodes, scores = self.space.ends, self.paths(logits)
+            if self.exemplars is not None:
+                bonus = self.exemplars.strength * self.exemplars(mean_direction(states, mask))
+                scores = (scores + bonus).log_softmax(dim=1)
         values, columns = torch.topk(scores, min(MOST_SCORES, len(nodes)), sorted=False)
         return Rows(
             np.arange(len(values) + 1) * values.shape[1],

@@ -40,7 +40,9 @@ def adjacency_of(profiles: Array, bounds: Array, n_peers: int | None) -> sparse.
             totals = np.maximum(similarity.sum(axis=1, keepdims=True), 1e-12)
             blocks.append(sparse.csr_array(similarity / totals))
         groups.append(sparse.vstack(blocks))
-    return sparse.csr_array(sparse.block_diag(groups) + sparse.eye_array(len(units)), dtype=np.float32)
+    return sparse.csr_array(
+        sparse.block_diag(groups) + sparse.eye_array(len(units)), dtype=np.float32
+    )
 
 
 def random_adjacency(bounds: Array, n_peers: int | None, seed: int) -> sparse.csr_array:

@@ -7,22 +7,26 @@ import numpy as np
 import torch
 from scipy import sparse
 
+from ..._regression import fit_softmax, softmax
 from ..._rows import Array, Rows
+from ..._training_set import HeldOut
 from .._network import Weights, infer
 from .._tokens import Sequences
 from .._training import Stage, Trainer
 from ._confusion import confusion_of
+from ._exemplars import USUAL_STRENGTH, Exemplars, choose_exemplars
 from ._label_encoder import group_bounds
 from ._losses import weighted_bce, weighted_paths
 from ._model import PeerModel
 from ._network import PeerNetwork
 from ._relevancy import adjacency_of, rank_profiles
-from ._states import embed_names, encode_once
+from ._states import embed, embed_names, encode_once
 
 # Bounds on the warm-up's probabilities that are kept, so that memory grows linearly.
 _MOST_FOR_RANKS = 20_000_000
 _FEWEST_RANKED_DOCUMENTS = 1000
 _MOST_FOR_CONFUSION = 256
+_MOST_EXEMPLAR_RATIO = 5.0
 # Scoring a document costs about this share of training on it.
 COST_OF_SCORING = 0.3
 
@@ -46,7 +50,9 @@ class Stages:
     head_rate: float
     n_peers: int | None
 
-    def start(self, adjacency: sparse.csr_array | None, weights: Weights | None = None) -> PeerNetwork:
+    def start(
+        self, adjacency: sparse.csr_array | None, weights: Weights | None = None
+    ) -> PeerNetwork:
         """A network with this peer graph, and otherwise with `weights` or as before training."""
         trainer, hardware = self.trainer, self.trainer.hardware
         with hardware.seeded(trainer.seed):
@@ -54,7 +60,9 @@ class Stages:
         network.encoder.load_state_dict(self.pretrained)
         network.to(hardware.device)
         if weights is not None:
-            learned = {k: torch.tensor(v) for k, v in weights.items() if not k.endswith("peers.strengths")}
+            learned = {
+                k: torch.tensor(v) for k, v in weights.items() if not k.endswith("peers.strengths")
+            }
             network.load_state_dict(learned, strict=False)
         elif self.model.head == "tied":
             network.embeddings.data = embed_names(network, self.model.tokenizer, hardware)
@@ -64,10 +72,14 @@ class Stages:
         if self.encoder_rate is None:
             network.encoder.requires_grad_(False)
             if trainer.sequences.items.ndim == 1:
-                trainer.sequences = encode_once(network, trainer.sequences, hardware, trainer.progress)
+                trainer.sequences = encode_once(
+                    network, trainer.sequences, hardware, trainer.progress
+                )
         return network
 
-    def train(self, network: PeerNetwork, name: str, epochs: int, importance: sparse.csr_array) -> None:
+    def train(
+        self, network: PeerNetwork, name: str, epochs: int, importance: sparse.csr_array
+    ) -> None:
         trainer = self.trainer
         if self.model.sums_paths:
             loss = weighted_paths(importance, trainer.data, network.paths, trainer.hardware)
@@ -93,11 +105,42 @@ class Stages:
         weights = None
         if keep_weights:
             frozen = {name for name, p in network.named_parameters() if not p.requires_grad}
-            weights = {name: array for name, array in network.weights().items() if name not in frozen}
+            weights = {
+                name: array for name, array in network.weights().items() if name not in frozen
+            }
         confusion = confusion_of(trainer.data.indicator[trainer.rows], likeliest)
-        return WarmUp(weights, label_embeddings(network), rank_adjacency, confusion, trainer.history)
+        return WarmUp(
+            weights, label_embeddings(network), rank_adjacency, confusion, trainer.history
+        )
 
-    def _probabilities(self, network: PeerNetwork, sequences: Sequences, rows: Array) -> tuple[sparse.csr_array, Array]:
+    def add_exemplars(self, network: PeerNetwork, per_label: int) -> HeldOut | None:
+        """Give the network exemplars, weighed on the held-out rows, and score those rows."""
+        trainer, hardware, ends = self.trainer, self.trainer.hardware, self.model.space.ends
+        data = trainer.data
+        columns = np.searchsorted(ends, data.tips.indices[: len(data.trainable)])
+        rows = choose_exemplars(data.trainable, columns, per_label, trainer.seed)
+        trainer.progress.describe("keeping exemplars")
+        directions = embed(network, trainer.sequences, rows, hardware)
+        labels = hardware.tensor(columns[rows])
+        held_out, strength = trainer.score_held_out(network), USUAL_STRENGTH
+        if held_out is not None and data.held_out is not None:
+            (scores, truth), is_trained = held_out, np.isin(rows, trainer.rows)
+            seen = Exemplars(directions[is_trained], labels[is_trained], len(ends))
+            nearest = seen(embed(network, trainer.sequences, data.held_out, hardware)).cpu().numpy()
+            bonus = USUAL_STRENGTH * nearest[scores.row_ids, np.searchsorted(ends, scores.nodes)]
+            features = np.stack([scores.values, bonus])
+            own, other = fit_softmax(scores, features, truth.tips, truth.weights, np.ones(2))
+            ratio = min(other / own, _MOST_EXEMPLAR_RATIO)
+            blended = softmax(scores.with_values(scores.values + ratio * bonus))
+            held_out = HeldOut(scores.with_values(np.log(blended + 1e-300)), truth)
+            strength *= ratio
+        network.exemplars = Exemplars(directions, labels, len(ends)).to(hardware.device)
+        network.exemplars.strength.fill_(strength)
+        return held_out
+
+    def _probabilities(
+        self, network: PeerNetwork, sequences: Sequences, rows: Array
+    ) -> tuple[sparse.csr_array, Array]:
         """The likeliest nodes of every row, and all the nodes of a sample of the rows."""
         trainer, n_nodes = self.trainer, len(self.model.space.hierarchy)
         n_sampled = max(_MOST_FOR_RANKS // n_nodes, _FEWEST_RANKED_DOCUMENTS)
@@ -106,10 +149,16 @@ class Stages:
         n_kept = n_nodes if n_nodes <= _MOST_FOR_CONFUSION else _MOST_FOR_CONFUSION // 4
         groups, likeliest, sample = [], [], []
         for group, logits in infer(network, sequences, rows, trainer.hardware):
-            under = network.paths.under_nodes(network.paths(logits)) if self.model.sums_paths else logits.sigmoid()
+            under = (
+                network.paths.under_nodes(network.paths(logits))
+                if self.model.sums_paths
+                else logits.sigmoid()
+            )
             values, nodes = (part.cpu().numpy().ravel() for part in under.topk(n_kept))
             groups.append(group)
-            likeliest.append(Rows(np.arange(len(group) + 1) * n_kept, nodes.astype(np.int32), values))
+            likeliest.append(
+                Rows(np.arange(len(group) + 1) * n_kept, nodes.astype(np.int32), values)
+            )
             sample.append(under.cpu().numpy()[is_sampled[group]])
             trainer.progress.advance(COST_OF_SCORING * len(group))
         in_order = np.argsort(np.concatenate(groups))

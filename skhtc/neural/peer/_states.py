@@ -1,4 +1,4 @@
-"""What a pretrained encoder makes of texts before any training."""
+"""What the encoder makes of texts, apart from training."""
 
 import re
 import tempfile
@@ -13,6 +13,7 @@ from .._hardware import Hardware
 from .._network import infer
 from .._progress import Progress
 from .._tokens import Sequences, Tokenizer
+from ._exemplars import mean_direction
 from ._network import PeerNetwork
 
 _MOST_BYTES_IN_MEMORY = 2**30
@@ -21,7 +22,9 @@ _EMBEDDING_LENGTH = 5.0
 COST_OF_ENCODING = 8.0
 
 
-def encode_once(network: PeerNetwork, tokens: Sequences, hardware: Hardware, progress: Progress) -> Sequences:
+def encode_once(
+    network: PeerNetwork, tokens: Sequences, hardware: Hardware, progress: Progress
+) -> Sequences:
     """Every token's state in float16: in memory or, if large, in a temporary file."""
     shape = len(tokens.items), network.encoder.config.hidden_size
     states: Array
@@ -32,7 +35,9 @@ def encode_once(network: PeerNetwork, tokens: Sequences, hardware: Hardware, pro
             states = np.memmap(file, np.float16, "w+", shape=shape)
     progress.describe("encoding")
     places = Sequences(tokens.bounds, np.arange(len(states)))
-    for rows, encoded in infer(network, tokens, np.arange(len(tokens.lengths)), hardware, network.encode):
+    for rows, encoded in infer(
+        network, tokens, np.arange(len(tokens.lengths)), hardware, network.encode
+    ):
         positions, mask = places.pad(rows)
         states[positions[mask]] = encoded.clamp(-6e4, 6e4).half().cpu().numpy()[mask]
         progress.advance(COST_OF_ENCODING * len(rows))
@@ -46,12 +51,16 @@ def readable_names(hierarchy: Hierarchy) -> list[str]:
 
 def embed_names(network: PeerNetwork, tokenizer: Tokenizer, hardware: Hardware) -> Tensor:
     """The encoder's embedding of each node's name, less what all the names share."""
-
-    def mean_state(items: Tensor, mask: Tensor) -> Tensor:
-        return (network.encode(items, mask).float() * mask[..., None]).sum(dim=1)
-
-    names = readable_names(network.space.hierarchy)
-    means = torch.empty_like(network.embeddings)
-    for rows, states in infer(network, tokenizer(names), np.arange(len(names)), hardware, mean_state):
-        means[rows] = torch.nn.functional.normalize(states)
+    names = tokenizer(readable_names(network.space.hierarchy))
+    means = embed(network, names, np.arange(len(network.embeddings)), hardware)
     return _EMBEDDING_LENGTH * torch.nn.functional.normalize(means - means.mean(dim=0), eps=1e-4)
+
+
+def embed(network: PeerNetwork, sequences: Sequences, rows: Array, hardware: Hardware) -> Tensor:
+    """A unit vector for each of `rows`, which are sorted."""
+
+    def direction(items: Tensor, mask: Tensor) -> Tensor:
+        return mean_direction(network.encode(items, mask), mask)
+
+    groups, directions = zip(*infer(network, sequences, rows, hardware, direction), strict=True)
+    return torch.cat(directions)[np.argsort(np.concatenate(groups))]

@@ -1,0 +1,102 @@
+"""Data, scores and stored results, for all the benchmarks."""
+
+import argparse
+import json
+import lzma
+import os
+import resource
+import statistics
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skhtc.metrics import hierarchical_f1_score, hierarchical_precision_recall_fscore_support
+
+DATA_SETS = ["20newsgroups", "clinc150", "naics2012", "reuters21578", "arxiv2025"]
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+HERE = Path(__file__).parent
+
+
+def argument_parser(
+    description: str | None, data_sets: list[str] | None = None
+) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    folder = os.environ.get("SKHTC_DATA")
+    parser.add_argument(
+        "--data", type=Path, default=folder, required=not folder, help="or $SKHTC_DATA"
+    )
+    parser.add_argument(
+        "--results", type=Path, default=HERE / "results", help="where runs are kept"
+    )
+    if data_sets:
+        parser.add_argument("--sets", nargs="+", default=data_sets)
+    return parser
+
+
+def load(folder: Path, name: str, split: str) -> tuple[list[str], list[Any]]:
+    """Texts with a path string each or, if some document has other than one, a set of them."""
+    with lzma.open(folder / name / f"{split}.jsonl.xz", "rt", encoding="utf-8") as lines:
+        documents = [json.loads(line) for line in lines]
+    labels: list[Any] = [{" > ".join(path) for path in d["paths"]} for d in documents]
+    if all(len(row) == 1 for row in labels):
+        labels = [row.pop() for row in labels]
+    return [document["text"] for document in documents], labels
+
+
+def sample(
+    texts: list[str], labels: list[Any], size: int, seed: int = 0
+) -> tuple[list[str], list[Any]]:
+    rows = np.random.default_rng(seed).permutation(len(texts))[:size]
+    return [texts[row] for row in rows], [labels[row] for row in rows]
+
+
+def scores(true: Any, predicted: Any) -> dict[str, float]:
+    """hF1, and the mean F1 of the nodes that occur in the true labels."""
+    *_, f1, support = hierarchical_precision_recall_fscore_support(true, predicted, zero_division=0)
+    return {
+        "hF1": hierarchical_f1_score(true, predicted),
+        "macro-F1": float(f1[support > 0].mean()),
+    }
+
+
+def timed(function: Callable[[], Any], repeats: int = 1) -> tuple[float, Any]:
+    """The median seconds of some calls, and the last result."""
+    seconds = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        result = function()
+        seconds.append(time.perf_counter() - start)
+    return statistics.median(seconds), result
+
+
+def peak_gigabytes() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+
+
+class Results:
+    """Finished runs, one JSON object a line, so that a benchmark resumes where it stopped."""
+
+    def __init__(self, folder: Path, name: str) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self.file = folder / f"{name}.jsonl"
+        self.rows: list[dict[str, Any]] = []
+
+    def run(self, key: dict[str, Any], measure: Callable[..., dict[str, Any]], *args: Any) -> None:
+        stored = map(json.loads, self.file.read_text().splitlines() if self.file.exists() else [])
+        row = next((row for row in stored if key.items() <= row.items()), None)
+        if row is None:
+            row = key | measure(*args)
+            with self.file.open("a") as stream:
+                print(json.dumps(row), file=stream)
+        self.rows.append(row)
+
+
+def show(rows: Any) -> None:
+    print(
+        pd.DataFrame(rows).to_string(index=False, na_rep="", float_format="{:.4g}".format),
+        flush=True,
+    )

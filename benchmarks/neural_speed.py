@@ -1,0 +1,126 @@
+"""Documents a second of the neural estimators, beside the same work in plain PyTorch."""
+
+import tempfile
+from typing import Any
+
+import torch
+from common import MINILM, argument_parser, load, sample, scores, show, timed
+from plain import BATCH_SIZE, PaddedCNN, PlainClassifier, fine_tune
+from sklearn.model_selection import GridSearchCV
+
+import skhtc
+from skhtc.model_selection import HierarchicalKFold
+
+HAS_GPU = torch.cuda.is_available()
+# The data set, training and test documents, epochs and tokens.
+WORKLOADS = {
+    "short": ("clinc150", 15000 if HAS_GPU else 3000, 1000, 3, 256),
+    "long": ("20newsgroups", 11314 if HAS_GPU else 640, 320, 2, 256),
+}
+
+
+def describe(title: str, clf: Any, fit_seconds: float, n_trained: int, test: Any) -> dict[str, Any]:
+    training = getattr(clf, "training_seconds", None) or sum(
+        epoch["seconds"] for epoch in clf.history_
+    )
+    clf.predict(test[0][:2])
+    seconds, predicted = timed(lambda: clf.predict(test[0]))
+    return {
+        "model": title,
+        "train docs/s": n_trained / training,
+        "other s of fit": fit_seconds - training,
+        "predict docs/s": len(test[0]) / seconds,
+        "hF1": scores(test[1], predicted)["hF1"],
+    }
+
+
+def compare(options: Any, workload: str, fits: Any) -> None:
+    name, n_train, n_test, epochs, max_length = WORKLOADS[workload]
+    train = sample(*load(options.data, name, "train"), n_train)
+    test = sample(*load(options.data, name, "test"), n_test)
+    rows = []
+    for title, fit in fits(train, epochs, max_length).items():
+        seconds, clf = timed(fit)
+        rows.append({"set": name} | describe(title, clf, seconds, n_train * epochs, test))
+    show(rows)
+
+
+def peer(options: Any) -> None:
+    def fits(train: Any, epochs: int, max_length: int) -> dict[str, Any]:
+        budget = {"epochs": epochs - 1, "max_length": max_length, "validation_fraction": 0.0}
+        ours = skhtc.PeerHTCClassifier(
+            options.encoder, batch_size=BATCH_SIZE, compile=options.compile, **budget
+        )
+
+        def plain(dtype: torch.dtype) -> Any:
+            return fine_tune(
+                options.encoder, *train, epochs=epochs, max_length=max_length, dtype=dtype
+            )
+
+        models = {
+            "PeerHTC": lambda: ours.fit(*train),
+            "plain, float32": lambda: plain(torch.float32),
+            "plain, bfloat16": lambda: plain(torch.bfloat16),
+        }
+        if HAS_GPU:
+            authors = skhtc.PeerHTCClassifier.from_paper(
+                precision="float32", warmup_epochs=1, **budget
+            )
+            models["the authors' sizes, float32"] = lambda: authors.fit(*train)
+        return models
+
+    for workload in WORKLOADS:
+        compare(options, workload, fits)
+
+
+def cnn(options: Any) -> None:
+    def fits(train: Any, epochs: int, max_length: int) -> dict[str, Any]:
+        settings = {"schedule": "linear", "decoder": "best_path", "validation_fraction": 0.0}
+        ours = skhtc.LocalPerNodeCNN.from_paper(epochs=epochs, **settings)
+
+        def plain() -> Any:
+            tokenizer = ours._model.tokenizer.backend  # the same words, for the same network
+            network = PaddedCNN(
+                lambda texts: [encoding.ids or [0] for encoding in tokenizer.encode_batch(texts)],
+                tokenizer.get_vocab_size(),
+                len(ours.hierarchy_),
+            )
+            return PlainClassifier(network, ours.hierarchy_, "local", torch.float32).fit(
+                *train, epochs
+            )
+
+        return {"LocalPerNodeCNN": lambda: ours.fit(*train), "plain": plain}
+
+    WORKLOADS["short CNN"] = ("clinc150", 15000, 4500, 4, 400)
+    WORKLOADS["long CNN"] = ("20newsgroups", 11314, 3000, 4, 400)
+    for workload in ("short CNN", "long CNN"):
+        compare(options, workload, fits)
+
+
+def grid(options: Any) -> None:
+    train = sample(*load(options.data, "clinc150", "train"), 600)
+    candidates = {"tau": [0, 1.2, 2.4], "gcn_strategy": ["level_wise", "whole_hierarchy"]}
+    rows = []
+    with tempfile.TemporaryDirectory() as folder:
+        for memory in None, folder:
+            clf = skhtc.PeerHTCClassifier(options.encoder, epochs=1, batch_size=32, memory=memory)
+            search = GridSearchCV(clf, candidates, cv=HierarchicalKFold(2), refit=False)
+            seconds, _ = timed(lambda search=search: search.fit(*train))
+            means = search.cv_results_["mean_test_score"].round(4).tolist()
+            rows.append({"memory": memory is not None, "seconds": seconds, "scores": means})
+    show(rows)
+
+
+def main() -> None:
+    parts = {"peer": peer, "cnn": cnn, "grid": grid}
+    parser = argument_parser(__doc__)
+    parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--encoder", default="google-bert/bert-base-uncased" if HAS_GPU else MINILM)
+    parser.add_argument("--compile", action="store_true")
+    options = parser.parse_args()
+    for part in options.parts:
+        parts[part](options)
+
+
+if __name__ == "__main__":
+    main()

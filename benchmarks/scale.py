@@ -1,0 +1,86 @@
+"""Time and peak memory on generated product titles. Each size runs in a new process."""
+
+import argparse
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from common import peak_gigabytes, show, timed
+
+import skhtc
+
+SYLLABLES = [c + v for c in "bdfgklmnprstvz" for v in "aeiou"]
+
+
+def made_up_words(rng: np.random.Generator, n_words: int) -> list[str]:
+    return ["".join(word) for word in rng.choice(SYLLABLES, (n_words, 3))]
+
+
+def product_titles(hierarchy: skhtc.Hierarchy, n_titles: int) -> tuple[list[str], list[Any]]:
+    """A brand, two adjectives, two words of the leaf's path and a model number, for each title."""
+    rng = np.random.default_rng(0)
+    leaves, brands, adjectives = (
+        hierarchy.leaves,
+        made_up_words(rng, 20_000),
+        made_up_words(rng, 2000),
+    )
+    words = [
+        hierarchy.path(leaf).replace(" > ", " ").replace(" & ", " ").split() for leaf in leaves
+    ]
+    titles, labels = [], []
+    for draws in np.array_split(rng.random((n_titles, 6)), 100):
+        for a, b, c, d, e, f in draws.tolist():
+            leaf = int(a * len(leaves))
+            own = words[leaf]
+            titles.append(
+                f"{brands[int(b**3 * len(brands))]} {adjectives[int(c**2 * len(adjectives))]} "
+                f"{adjectives[int(d**2 * len(adjectives))]} {own[int(e * len(own))]} "
+                f"{' '.join(own[-2:])} x{int(f * 10_000)}"
+            )
+            labels.append(leaves[leaf])
+    return titles, labels
+
+
+def measure(clf: Any, n_titles: int) -> dict[str, Any]:
+    titles, labels = product_titles(clf.hierarchy, n_titles + 5000)
+    skhtc.LocalPerNodeLinear().fit(titles[:100], ["a", "b"] * 50)  # loads the compiled code
+    fit_seconds, _ = timed(lambda: clf.fit(titles[5000:], labels[5000:]))
+    score_seconds, score = timed(lambda: clf.score(titles[:5000], labels[:5000]))
+    return {
+        "titles": n_titles,
+        "nodes": len(clf.hierarchy),
+        "fit s": fit_seconds,
+        "peak GB": peak_gigabytes(),
+        "predict docs/s": 5000 / score_seconds,
+        "hF1": score,
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model", choices=["linear", "peer"])
+    parser.add_argument("--taxonomy", type=Path, help="by default, 10,000 generated nodes")
+    parser.add_argument("--sizes", nargs="+", type=int, default=[100_000, 1_000_000])
+    options = parser.parse_args()
+    if options.taxonomy:
+        hierarchy = skhtc.Hierarchy.read(options.taxonomy)
+    else:
+        names = list(dict.fromkeys(made_up_words(np.random.default_rng(1), 12_000)))
+        paths = [
+            (names[leaf % 20], names[20 + leaf % 480], names[500 + leaf]) for leaf in range(9500)
+        ]
+        hierarchy = skhtc.Hierarchy.from_paths(paths)
+    clf: Any = skhtc.LocalPerNodeLinear(hierarchy=hierarchy)
+    if options.model == "peer":
+        clf = skhtc.PeerHTCClassifier(hierarchy=hierarchy, epochs=1, batch_size=256)
+    rows = []
+    for size in options.sizes:
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            rows.append(pool.submit(measure, clf, size).result())
+    show(rows)
+
+
+if __name__ == "__main__":
+    main()

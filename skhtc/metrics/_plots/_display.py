@@ -1,0 +1,46 @@
+"""What the displays share."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, Self
+
+from ..._explanation import printable
+from .._scorer import metric_inputs
+
+FONT_SIZE = 8
+# Without this, a name with two dollar signs would be set as mathematics.
+AS_TEXT = {"parse_math": False, "usetex": False, "fontsize": FONT_SIZE}
+
+
+class Display:
+    ax_: Any
+    figure_: Any
+
+    def _open(self, ax: Any, size: tuple[float, float]) -> Any:
+        if ax is None:
+            try:
+                from matplotlib import pyplot
+            except ImportError as error:
+                raise ImportError("Plots need matplotlib: pip install matplotlib") from error
+            ax = pyplot.subplots(figsize=size, layout="constrained")[1]
+        self.ax_, self.figure_ = ax, ax.figure
+        return ax
+
+
+class PredictionDisplay(Display):
+    _needs_probabilities: ClassVar[bool] = False
+    from_predictions: ClassVar[Callable[..., Any]]
+
+    @classmethod
+    def from_estimator(cls, estimator: Any, X: Any, y: Any, **options: Any) -> Self:
+        """Predict with a fitted estimator, and plot. The options are `from_predictions`'s."""
+        inspect.signature(cls.from_predictions).bind(None, None, **options)
+        inputs = metric_inputs(estimator, X, y, probabilities=cls._needs_probabilities)
+        return cls.from_predictions(**inputs | options)
+
+
+def label_matrix(ax: Any, positions: Sequence[float], names: Sequence[str]) -> None:
+    short = [printable(name, 32) for name in names]
+    ax.set_xticks(positions, short, rotation=50, ha="right", rotation_mode="anchor", **AS_TEXT)
+    ax.set_yticks(positions, short, **AS_TEXT)
+    ax.tick_params(length=0)

@@ -1,0 +1,51 @@
+import os
+from pathlib import Path
+
+import pytest
+from helpers import ESTIMATORS, build_tiny_encoder, make_estimator
+from hypothesis import settings
+
+settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def encoder(tmp_path_factory):
+    return build_tiny_encoder(tmp_path_factory.mktemp("encoder"))
+
+
+@pytest.fixture(scope="session", params=ESTIMATORS)
+def make(request, encoder):
+    """Builds each kind of estimator, small enough to fit in a moment."""
+    return lambda **parameters: make_estimator(request.param, encoder, **parameters)
+
+
+@pytest.fixture(scope="session")
+def peer(encoder):
+    return lambda **parameters: make_estimator("peer", encoder, **parameters)
+
+
+@pytest.fixture(scope="session")
+def cnn(encoder):
+    return lambda **parameters: make_estimator("cnn", encoder, **parameters)
+
+
+@pytest.fixture(scope="session", params=["cnn", "peer"])
+def neural(request, encoder):
+    return lambda **parameters: make_estimator(request.param, encoder, **parameters)
+
+
+def folder_from(variable):
+    if not os.environ.get(variable):
+        pytest.skip(f"set {variable} to the folder with these files; see docs/benchmarks.rst")
+    return Path(os.environ[variable])
+
+
+@pytest.fixture
+def data_folder():
+    return folder_from("SKHTC_DATA")
+
+
+@pytest.fixture
+def taxonomy_folder():
+    return folder_from("SKHTC_TAXONOMIES")

@@ -1,0 +1,113 @@
+"""A small shop's data in every form of Y, and estimators small enough to fit in a moment."""
+
+import string
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+import skhtc
+
+WORDS = {
+    "Home > Lamps": "lamp bulb shade",
+    "Home > Other": "sofa chair table",
+    "Toys > Other": "kite ball puzzle",
+    "Toys > Dolls > Rag": "doll cloth stitched",
+    "Books": "novel author chapter",
+    "Home": "house indoor living",
+}
+FILLERS = "new cheap great small large red blue sale".split()
+SHOP = skhtc.Hierarchy.from_paths(WORDS)
+ESTIMATORS = ["svm", "cnn", "peer", "ensemble"]
+
+
+def shop(n_each=12, seed=0, noise=0.0):
+    """Texts and their paths, sorted by path. `noise` is the share that describe a random path."""
+    rng = np.random.default_rng(seed)
+    labels = [label for label in WORDS for _ in range(n_each)]
+    topics = [rng.choice(list(WORDS)) if rng.random() < noise else label for label in labels]
+    words = [[*rng.choice(WORDS[topic].split(), 3), *rng.choice(FILLERS, 2)] for topic in topics]
+    return [" ".join(rng.permutation(row)) for row in words], labels
+
+
+def bundles(n_each=12, seed=0, noise=0.0):
+    """Texts with one or two leaves each."""
+    pairs = [pair for pair in zip(*shop(n_each, seed, noise), strict=True) if pair[1] != "Home"]
+    rng = np.random.default_rng(seed)
+    rows = [[pair, pairs[rng.integers(len(pairs))]][: 1 + n % 2] for n, pair in enumerate(pairs)]
+    return [" ".join(t for t, _ in row) for row in rows], [{y for _, y in row} for row in rows]
+
+
+def levels(labels, pad):
+    return [(label.split(" > ") + [pad] * 2)[:3] for label in labels]
+
+
+ONE_PATH_FORMS = {
+    "strings": list,
+    "levels": lambda y: np.array(levels(y, "")),
+    "frame": lambda y: pd.DataFrame(levels(y, None), columns=["a", "b", "c"]),
+    "ragged": lambda y: [label.split(" > ") for label in y],
+    "one-path lists": lambda y: [[label.split(" > ")] for label in y],
+    "one-path indicator": lambda y: SHOP.encode(y).toarray(),
+}
+SEVERAL_FORMS = {
+    "sets": list,
+    "lists of paths": lambda y: [[label.split(" > ") for label in sorted(row)] for row in y],
+    "dense": lambda y: SHOP.encode(y).toarray(),
+    "sparse": lambda y: sparse.csr_matrix(SHOP.encode(y)),
+    "indicator frame": lambda y: pd.DataFrame(SHOP.encode(y).toarray(), columns=SHOP.nodes).iloc[
+        :, ::-1
+    ],
+}
+FORMS = [*ONE_PATH_FORMS, *SEVERAL_FORMS]
+
+
+def data_in(form):
+    """Texts, Y, and the hierarchy that this form needs."""
+    texts, labels = shop() if form in ONE_PATH_FORMS else bundles()
+    needs_hierarchy = form in ("one-path indicator", "dense", "sparse")
+    return texts, (ONE_PATH_FORMS | SEVERAL_FORMS)[form](labels), SHOP if needs_hierarchy else None
+
+
+def build_tiny_encoder(folder):
+    import torch
+    from transformers import BertConfig, BertModel, BertTokenizer
+
+    words = [*" ".join(WORDS.values()).split(), *FILLERS, *string.ascii_lowercase]
+    tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *words]
+    tokens += [f"##{letter}" for letter in string.ascii_lowercase]
+    BertTokenizer(vocab={token: n for n, token in enumerate(tokens)}).save_pretrained(folder)
+    sizes = {"hidden_size": 16, "intermediate_size": 16, "max_position_embeddings": 48}
+    config = BertConfig(vocab_size=len(tokens), num_hidden_layers=1, num_attention_heads=2, **sizes)
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        model = BertModel(config)
+    model.embeddings.word_embeddings.weight.data *= 10  # so that words outweigh positions
+    model.save_pretrained(folder)
+    return str(folder)
+
+
+def make_estimator(kind, encoder, **parameters):
+    if kind == "svm":
+        return skhtc.LocalPerNodeLinear(**{"n_jobs": 1} | parameters)
+    if kind == "ensemble":
+        members = [(name, make_estimator(name, encoder)) for name in ("svm", "cnn")]
+        return skhtc.HierarchicalEnsemble(members, **parameters)
+    quick = {"batch_size": 16, "epochs": 8, "precision": "float32", "token_dropout": 0.0}
+    if kind == "cnn":
+        sizes = {"embedding_dim": 16, "n_filters": 16, "learning_rate": 0.05, "dropout": 0.1}
+        return skhtc.LocalPerNodeCNN(**quick | sizes | parameters)
+    sizes = {"encoder": encoder, "label_dim": 4, "learning_rate": 0.01, "head_learning_rate": 0.05}
+    return skhtc.PeerHTCClassifier(**quick | sizes | parameters)
+
+
+def run_python(code, *arguments, **options):
+    """Run code in a new interpreter that can import this module, and return what it prints."""
+    setup = f"import sys; sys.path.insert(0, {str(Path(__file__).parent)!r})\n"
+    command = [sys.executable, "-c", setup + code, *map(str, arguments)]
+    run = subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+    assert run.returncode == 0, run.stderr
+    return run.stdout.strip()

@@ -1,0 +1,178 @@
+"""Calibration, backing off, thresholds, suggestions and explanations."""
+
+import copy
+
+import numpy as np
+import pytest
+from helpers import SHOP, WORDS, bundles, shop
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import softmax
+from strategies import graphs
+
+from skhtc import HierarchicalEnsemble, LocalPerNodeLinear
+from skhtc._backing_off import Ladder
+from skhtc._coherence import spread_up
+from skhtc._regression import fit_logistic, fit_softmax
+from skhtc._rows import Rows
+from skhtc.datasets import load_api_docs
+from skhtc.metrics import hierarchical_f1_score, hierarchical_scorer
+
+TEXTS, TRUE = shop(200, seed=1, noise=0.3)
+
+
+@pytest.fixture(scope="module")
+def noisy(make):
+    X_val, y_val = shop(100, seed=2, noise=0.3)
+    return make().fit(*shop(30, noise=0.3), X_val=X_val, y_val=y_val)
+
+
+@pytest.fixture(scope="module")
+def api_docs():
+    texts, labels = map(np.array, load_api_docs(return_X_y=True))
+    is_test = np.arange(len(texts)) % 3 == 0
+    return (texts[~is_test], labels[~is_test]), (texts[is_test], labels[is_test])
+
+
+def test_confidence_matches_accuracy(noisy):
+    confidence = noisy.predict_proba(TEXTS).max(axis=1).mean()
+    assert confidence == pytest.approx(np.mean(noisy.predict(TEXTS) == TRUE), abs=0.06)
+
+
+def test_calibration_improves_probabilities_and_keeps_predictions(api_docs):
+    train, test = api_docs
+    raw, calibrated = (LocalPerNodeLinear(calibrate=c).fit(*train) for c in (False, True))
+    assert list(raw.predict(test[0])) == list(calibrated.predict(test[0]))
+    assert (raw.coef_ != calibrated.coef_).nnz == 0
+    for scorer in map(hierarchical_scorer, ["log_loss", "calibration_error"]):
+        assert scorer(calibrated, *test) > scorer(raw, *test)
+
+
+def test_min_confidence_gives_the_deepest_node_that_is_sure_enough(noisy):
+    answers = copy.copy(noisy).set_params(min_confidence=0.75).predict(TEXTS)
+    for answer, row in zip(answers, noisy.predict_node_proba(TEXTS), strict=True):
+        sure = [node for node, probability in zip(SHOP, row, strict=True) if probability >= 0.75]
+        assert answer == (max(sure, key=len) if sure else None)
+    assert None in answers and len(set(answers)) > 2
+
+
+def test_target_precision_is_met_on_new_texts(api_docs):
+    train, (texts, true) = api_docs
+    clf = LocalPerNodeLinear().fit(*train)
+    assert np.mean(clf.predict(texts) == true) < 0.9
+    answers = clf.set_params(target_precision=0.95).predict(texts)
+    right = [f"{t} > ".startswith(f"{a} > ") for a, t in zip(answers, true, strict=True) if a]
+    assert np.mean(right) == pytest.approx(0.95, abs=0.025)
+    assert len(right) > 0.9 * len(texts)
+
+
+def test_target_precision_with_several_labels():
+    clf = LocalPerNodeLinear(target_precision=0.8).fit(*bundles(200, noise=0.3))
+    texts, true = bundles(200, seed=1, noise=0.3)
+    right = SHOP.encode(true).toarray()
+    hits = [
+        right[n, SHOP.index(label)] for n, row in enumerate(clf.predict(texts)) for label in row
+    ]
+    assert np.mean(hits) == pytest.approx(0.8, abs=0.05)
+
+
+def test_target_precision_says_when_it_cannot_work(make):
+    with pytest.raises(ValueError, match="held-out"):
+        make(target_precision=0.9).fit(*shop(2))
+    with pytest.raises(ValueError, match="not both"):
+        make(target_precision=0.9, min_confidence=0.5).fit(*shop())
+
+
+def test_thresholds_serve_their_goals(api_docs):
+    rng = np.random.default_rng(0)
+
+    def paired(texts, labels):
+        pairs = rng.integers(len(texts), size=(len(texts), 2))
+        return [" ".join(texts[pair]) for pair in pairs], [set(labels[pair]) for pair in pairs]
+
+    train, (texts, true) = (paired(*part) for part in api_docs)
+    clf = LocalPerNodeLinear().fit(*train)
+    sizes, macro = {}, {}
+    for goal in "micro", "macro", 0.9:
+        predicted = clf.set_params(threshold=goal).predict(texts)
+        sizes[goal] = sum(map(len, predicted))
+        macro[goal] = hierarchical_f1_score(true, predicted, average="macro", zero_division=0)
+    assert sizes["macro"] > sizes["micro"] > sizes[0.9]
+    assert macro["macro"] > macro["micro"] > macro[0.9]
+
+
+def test_top_k_lists_the_likeliest_labels(noisy):
+    labels, probabilities = noisy.predict_top_k(TEXTS[::50], 3)
+    np.testing.assert_array_equal(probabilities, -np.sort(-noisy.predict_proba(TEXTS[::50]))[:, :3])
+    assert list(labels[:, 0]) == list(noisy.predict(TEXTS[::50]))
+    assert noisy.predict_top_k(["lamp"], 99)[0].shape == (1, len(WORDS))
+
+
+def test_explain_shows_the_path_and_the_words(make):
+    clf = make().fit(*shop())
+    explanation = clf.explain("<b>cheap</b> lamp bulb $5 & $6")
+    assert [step.node for step in explanation.steps] == ["Home", "Home > Lamps"]
+    probabilities = clf.predict_node_proba([explanation.text])[0]
+    assert explanation.steps[1].probability == probabilities[SHOP.index("Lamps")]
+    phrases = [phrase for phrase, _ in clf.explain("cheap lamp bulb").steps[1].words]
+    assert any("lamp" in phrase or "bulb" in phrase for phrase in phrases[:3])
+    assert "<b>" not in explanation._repr_html_() and "&lt;b&gt;" in explanation._repr_html_()
+    assert "  Lamps" in str(explanation)
+    assert len(clf.explain(["", "zzz"])) == 2
+
+
+@pytest.mark.parametrize("data", [shop, bundles])
+def test_the_ensemble_learns_to_ignore_a_useless_member(data):
+    members = [
+        ("good", LocalPerNodeLinear()),
+        ("useless", LocalPerNodeLinear(C=1e-7, calibrate=False)),
+    ]
+    texts, labels = data(100, noise=0.2)
+    ensemble = HierarchicalEnsemble(members, validation_fraction=0.3).fit(texts, labels)
+    alone = LocalPerNodeLinear().fit(texts, labels)
+    assert ensemble.weights_[0] > 0.6
+    assert ensemble.score(*data(100, 1, 0.2)) > alone.score(*data(100, 1, 0.2)) - 0.02
+    assert (ensemble.named_estimators_.good.coef_ != alone.coef_).nnz == 0  # trained on every row
+
+
+def test_the_ensemble_has_nested_parameters():
+    ensemble = HierarchicalEnsemble([("a", LocalPerNodeLinear()), ("b", LocalPerNodeLinear())])
+    ensemble.set_params(a__C=2.0, b=LocalPerNodeLinear("lr"), b__C=3.0, weights=[3, 1])
+    assert [(m.estimator, m.C) for _, m in ensemble.estimators] == [("svm", 2.0), ("lr", 3.0)]
+    X = np.random.default_rng(0).normal(size=(40, 3))
+    assert ensemble.fit(X, X[:, 0] > 0).weights_.tolist() == [0.75, 0.25]
+    assert ensemble.score(X, X[:, 0] > 0) > 0.9
+
+
+@given(graphs(), st.integers(0, 99), st.floats(0.05, 1))
+def test_any_probabilities_become_coherent_and_back_off_to_a_sure_node(hierarchy, seed, confidence):
+    ends = np.random.default_rng(seed).dirichlet(np.full(len(hierarchy), 0.3), size=4)
+    rows = Rows.from_dense(ends, np.arange(len(hierarchy)), ends > 0)
+    is_under = np.array(
+        [[a == b or a in hierarchy.ancestors(b) for a in hierarchy] for b in hierarchy]
+    )
+    for exclusive, expected in (
+        (False, (ends[..., None] * is_under).max(1)),
+        (True, ends @ is_under),
+    ):
+        under = spread_up(rows, hierarchy, exclusive=exclusive).to_dense(len(hierarchy))
+        np.testing.assert_allclose(under, expected)
+    answers = Ladder.of(rows, hierarchy, several=False).at(confidence)
+    is_sure = under >= np.maximum(confidence, ends.max(axis=1))[:, None]
+    assert answers.lengths.tolist() == is_sure.any(axis=1).tolist()
+    for row, node in zip(answers.row_ids, answers.nodes, strict=True):
+        assert is_sure[row, node] and hierarchy.levels[node] == hierarchy.levels[is_sure[row]].max()
+
+
+def test_the_regressions_recover_known_coefficients():
+    rng, truth, n = np.random.default_rng(0), np.array([2.0, 0.5]), 8000
+    features = rng.normal(size=(2, n, 4))
+    probabilities = softmax(np.tensordot(truth, features, 1), axis=1)
+    labels = (probabilities.cumsum(axis=1) < rng.random((n, 1))).sum(axis=1)
+    candidates = Rows.from_dense(probabilities, np.arange(4), probabilities > 0)
+    tips = Rows.one_each(labels).to_csr(4)
+    fitted = fit_softmax(candidates, features.reshape(2, -1), tips, np.ones(n), np.ones(2))
+    np.testing.assert_allclose(fitted, truth, atol=0.08)
+    is_true = rng.logistic(size=n) < truth @ features[..., 0]
+    fitted = fit_logistic(features[..., 0], is_true, np.ones(n), np.ones(2), 1)
+    np.testing.assert_allclose(fitted, truth, atol=0.12)

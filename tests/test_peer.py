@@ -1,0 +1,167 @@
+import shutil
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from helpers import SHOP, bundles, shop
+from sklearn.model_selection import GridSearchCV
+
+from skhtc import Hierarchy, PeerHTCClassifier
+from skhtc.datasets import load_api_docs
+from skhtc.metrics import hierarchical_scorer
+from skhtc.model_selection import HierarchicalKFold
+from skhtc.neural.peer import _heads, _stages, _states
+from skhtc.neural.peer._label_encoder import LabelEncoder
+
+X, Y = shop(noise=0.3)
+
+
+@pytest.mark.parametrize("data", [(X, Y), bundles(noise=0.3)])
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"tau": 0},
+        {"gcn_strategy": "level_wise"},
+        {"gcn_strategy": None},
+        {"adjacency": "embedding"},
+    ],
+)
+def test_each_part_of_the_method_changes_the_model(peer, data, change):
+    plain, changed = (
+        peer(epochs=2, **options).fit(*data).predict_node_proba(X) for options in ({}, change)
+    )
+    assert np.abs(plain - changed).max() > 0.01
+
+
+def test_the_na_model_skips_the_warm_up(peer):
+    clf = peer(gcn_strategy=None, tau=0, epochs=2).fit(X, Y)
+    assert [epoch["stage"] for epoch in clf.history_] == ["main", "main"]
+    assert clf.adjacency_ is None and clf.confusion_ is None
+
+
+def test_level_wise_peers_share_a_level(peer):
+    clf = peer(gcn_strategy="level_wise", epochs=1).fit(X, Y)
+    rows, columns = clf.adjacency_.nonzero()
+    assert (SHOP.levels[rows] == SHOP.levels[columns]).all() and (rows != columns).any()
+    assert clf.confusion_.shape == (8, 8) and clf.label_embeddings_.shape == (8, 16)
+
+
+def test_unlabelled_texts_set_the_peers_and_not_the_confusion(peer):
+    plain, other = (
+        peer(epochs=1).fit(X, Y),
+        peer(epochs=1).fit(X, Y, X_unlabeled=shop(seed=3)[0][:30]),
+    )
+    assert abs(plain.adjacency_ - other.adjacency_).max() > 0.01
+    assert abs(plain.confusion_ - other.confusion_).max() == 0
+
+
+def test_the_papers_model_learns(encoder, monkeypatch):
+    monkeypatch.setattr(_heads, "FLATTENED_LAYERS", (32, 16))
+    rates = {"learning_rate": 0.01, "head_learning_rate": 0.01, "patience": None, "batch_size": 16}
+    clf = PeerHTCClassifier.from_paper(encoder=encoder, label_dim=8, warmup_epochs=2, **rates)
+    assert clf.fit(*shop()).score(*shop(seed=1)) > 0.8
+    assert PeerHTCClassifier.from_paper().encoder.endswith("bert-base-uncased")
+
+
+def test_what_cannot_fit_is_refused_before_any_download():
+    hierarchy = Hierarchy.from_paths([*Y, *map(str, range(3000))])
+    for options, remedy in (
+        ({"head": "flattened"}, "head='tied'"),
+        ({"n_peers": None}, "Set n_peers"),
+    ):
+        with pytest.raises(ValueError, match=remedy):
+            PeerHTCClassifier("/no/such/encoder", hierarchy=hierarchy, **options).fit(X, Y)
+
+
+def test_a_missing_encoder_and_a_foreign_script_say_what_to_do(peer, tmp_path):
+    with pytest.raises(OSError, match="pass the folder"):
+        peer(encoder=tmp_path / "missing").fit(X, Y)
+    with pytest.raises(ValueError, match="multilingual"):
+        peer().fit(["今天的足球比赛很精彩"] * len(Y), Y)
+
+
+@pytest.mark.parametrize(
+    ("kind", "sizes"),
+    [
+        ("distilbert", {"dim": 16, "hidden_dim": 16, "n_layers": 1, "n_heads": 2}),
+        (
+            "roberta",
+            {
+                "hidden_size": 16,
+                "intermediate_size": 16,
+                "num_hidden_layers": 1,
+                "num_attention_heads": 2,
+            },
+        ),
+        ("t5", {"d_model": 16, "d_ff": 16, "d_kv": 8, "num_layers": 1, "num_heads": 2}),
+    ],
+)
+def test_other_architectures(peer, encoder, tmp_path, kind, sizes):
+    shutil.copytree(encoder, tmp_path, dirs_exist_ok=True)
+    config = transformers.AutoConfig.for_model(kind, vocab_size=100, **sizes)
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        transformers.AutoModel.from_config(config).save_pretrained(tmp_path)
+    assert peer(encoder=tmp_path).fit(*shop()).score(*shop()) > 0.7
+
+
+def test_a_grid_shares_its_warm_ups(peer, tmp_path, monkeypatch):
+    calls, warm_up = [], _stages.Stages.warm_up
+    monkeypatch.setattr(
+        _stages.Stages, "warm_up", lambda *a, **k: calls.append(1) or warm_up(*a, **k)
+    )
+    grid = {"tau": [0, 1.2, 2.4], "gcn_strategy": ["level_wise", "whole_hierarchy"]}
+
+    def search(memory, n_jobs=None):
+        calls.clear()
+        options = {
+            "scoring": hierarchical_scorer("log_loss"),
+            "cv": HierarchicalKFold(2),
+            "refit": False,
+        }
+        results = GridSearchCV(peer(epochs=2, memory=memory), grid, n_jobs=n_jobs, **options).fit(
+            X, Y
+        )
+        return results.cv_results_["mean_test_score"], len(calls)
+
+    (plain, n_plain), (shared, n_shared) = search(None), search(tmp_path / "a")
+    assert (n_plain, n_shared) == (12, 4)
+    assert plain.tolist() == shared.tolist() and len(set(plain)) == 6
+    np.testing.assert_allclose(search(tmp_path / "b", n_jobs=2)[0], plain, rtol=1e-3)
+    assert len(list((tmp_path / "b").rglob("output.pkl"))) == 4
+
+
+def test_the_cache_misses_when_anything_relevant_changes(peer, tmp_path):
+    changes = [({}, X, Y), ({}, X[::-1], Y), ({}, X, Y[::-1]), ({"learning_rate": 0.02}, X, Y)]
+    changes += [({"random_state": 1}, X, Y), ({}, X, Y, np.arange(1, 73))]
+    for options, *data in changes:
+        cached, plain = (peer(epochs=1, memory=m, **options).fit(*data) for m in (tmp_path, None))
+        np.testing.assert_array_equal(cached.predict_proba(X), plain.predict_proba(X))
+
+
+def test_a_frozen_encoder_stays_and_may_spill_to_disk(peer, encoder, monkeypatch):
+    clf = peer(freeze_encoder=True).fit(*shop())
+    assert clf.score(*shop()) > 0.85
+    name = "encoder.layer.0.output.dense.weight"
+    original = transformers.AutoModel.from_pretrained(encoder).state_dict()[name]
+    np.testing.assert_array_equal(clf._model.weights[f"encoder.{name}"], original)
+    monkeypatch.setattr(_states, "_MOST_BYTES_IN_MEMORY", 0)
+    np.testing.assert_array_equal(
+        peer(freeze_encoder=True).fit(*shop()).predict_proba(X), clf.predict_proba(X)
+    )
+
+
+def test_the_label_encoder_runs_once_for_all_predictions(peer, monkeypatch):
+    clf, calls, forward = peer(epochs=1).fit(X, Y), [], LabelEncoder.forward
+    monkeypatch.setattr(LabelEncoder, "forward", lambda *a: calls.append(1) or forward(*a))
+    clf.predict(X * 20)
+    assert len(calls) == 1
+
+
+def test_minilm_learns_real_texts_from_few_examples():
+    texts, labels = load_api_docs(return_X_y=True)
+    clf = PeerHTCClassifier(epochs=2, max_length=24).fit(texts[::5], labels[::5])
+    assert clf.score(texts[1::5], labels[1::5]) > 0.7
+    with pytest.raises(ValueError, match="multilingual"):
+        PeerHTCClassifier().fit(["ฉันชอบกินข้าวผัด", "这款洗衣液很便宜"], ["food", "home"])
