@@ -31,7 +31,7 @@ true, predicted = paths[rng.integers(1000, size=(2, 1_000_000))]
 def seconds_in_new_process(
     setup: str, code: str, python: str = sys.executable, **env: str
 ) -> float:
-    script = f"import time\n{setup}\nstart = time.perf_counter()\n{code}\nprint(time.perf_counter() - start)"
+    script = f"from time import time\n{setup}\nstart = time()\n{code}\nprint(time() - start)"
     run = subprocess.run(
         [python, "-c", script], check=True, capture_output=True, env=os.environ | env
     )

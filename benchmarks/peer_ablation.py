@@ -1,4 +1,4 @@
-"""Table 3 of the PeerHTC paper: NA, six peer-label variants and the whole method, beside a flat model.
+"""Table 3 of the PeerHTC paper: NA, six peer-label variants, the whole method and a flat model.
 
 With a GPU: three seeds on reuters21578 and naics2012. Without: one seed on naics2012's service
 sectors, 51 to 81. Every model gets the same documents and the same number of epochs in all.

@@ -3,14 +3,17 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from . import datasets, metrics, model_selection
-from ._ensemble import HierarchicalEnsemble
-from ._explanation import Explanation
-from ._persistence import load
-from ._version import __version__
-from .hierarchy import Hierarchy
-from .linear._estimator import LocalPerNodeLinear
-from .linear._features import TextFeatures
+from ._imports import keeping_global_state
+
+with keeping_global_state():
+    from . import datasets, metrics, model_selection
+    from ._ensemble import HierarchicalEnsemble
+    from ._explanation import Explanation
+    from ._persistence import load
+    from ._version import __version__
+    from .hierarchy import Hierarchy
+    from .linear._estimator import LocalPerNodeLinear
+    from .linear._features import TextFeatures
 
 if TYPE_CHECKING:
     from .neural.cnn._estimator import LocalPerNodeCNN
@@ -38,7 +41,8 @@ _NEURAL = {"LocalPerNodeCNN": "cnn", "PeerHTCClassifier": "peer"}
 def __getattr__(name: str) -> Any:
     if name not in _NEURAL:
         raise AttributeError(f"module 'skhtc' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"skhtc.neural.{_NEURAL[name]}._estimator"), name)
+    with keeping_global_state():
+        return getattr(importlib.import_module(f"skhtc.neural.{_NEURAL[name]}._estimator"), name)
 
 
 def __dir__() -> list[str]:

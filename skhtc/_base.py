@@ -6,7 +6,6 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
 from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
@@ -201,6 +200,8 @@ class HierarchicalClassifier(ClassifierMixin, BaseEstimator, ABC):
             labels = object_array([str(label) for label in labels])
         order = np.arange(len(nodes)) if data.several else np.argsort(labels)
         self._class_nodes, self.classes_ = nodes[order], labels[order]
+        self._class_of = np.zeros(len(self.hierarchy_), dtype=np.int32)
+        self._class_of[self._class_nodes] = np.arange(len(nodes))
         self._confidence()
         return held_out
 
@@ -252,13 +253,6 @@ class HierarchicalClassifier(ClassifierMixin, BaseEstimator, ABC):
             chunks = self._score_chunks(X, "greedy" if top_down else "best")
             parts = [Rows.one_each(self._class_nodes[s.best(self._class_of)]) for s in chunks]
         return Rows.stack(parts)
-
-    @cached_property
-    def _class_of(self) -> Array:
-        """Each node's column in `predict_proba`."""
-        columns = np.zeros(len(self.hierarchy_), dtype=np.int32)
-        columns[self._class_nodes] = np.arange(len(self._class_nodes))
-        return columns
 
     def predict(self, X: Any) -> Any:
         """Predict labels, in the form and label type that `fit` got."""

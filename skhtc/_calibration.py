@@ -14,33 +14,68 @@ _NEGLIGIBLE_LOG_SCORE = -7.0
 
 @dataclass
 class Temperature:
-    """For one label a document: a softmax over the labels, which never changes their order.
+    """For one label a document: a softmax over the labels, then Platt scaling of the best one.
 
-    Its sharpness moves between two fitted values with the score of the best label, because a
-    document that fits no label well deserves more doubt than the gaps alone show.
+    The softmax's sharpness moves between two fitted values with the best label's score, because a
+    document that fits no label well deserves more doubt than the gaps alone show. No temperature
+    can account for mislabelled documents or unseen labels, which is what the second step is for.
+    Neither step changes the order of the labels.
     """
 
     sharpness: Array
+    platt: Array | None = None
 
     @classmethod
     def fit(cls, held_out: HeldOut | None) -> "Temperature":
-        prior = np.ones(2)
         if held_out is None:
-            return cls(prior)
+            return cls(np.ones(2))
         scores, labels = held_out
-        return cls(fit_softmax(scores, cls._features(scores), labels.tips, labels.weights, prior))
-
-    @staticmethod
-    def _features(scores: Rows) -> Array:
-        best = scores.row_max()
-        gaps = scores.values - scores.repeat(best)
-        when_sure = gaps * scores.repeat(np.exp(best))
-        return np.stack([when_sure, gaps - when_sure])
+        sharpness = fit_softmax(scores, _gaps(scores), labels.tips, labels.weights, np.ones(2))
+        probabilities = cls(sharpness)(scores)
+        is_best, features, _, _ = _best_against_rest(probabilities, scores)
+        best = probabilities.select(is_best)
+        is_right, rows = best.found_in(labels.tips), best.row_ids
+        prior = np.eye(len(features))[0]
+        return cls(
+            sharpness, fit_logistic(features[:, rows], is_right, labels.weights[rows], prior, 1)
+        )
 
     def __call__(self, scores: Rows) -> Rows:
-        return scores.with_values(
-            softmax(scores.with_values(self.sharpness @ self._features(scores)))
+        probabilities = scores.with_values(
+            softmax(scores.with_values(self.sharpness @ _gaps(scores)))
         )
+        if self.platt is None:
+            return probabilities
+        is_best, features, rest, second = _best_against_rest(probabilities, scores)
+        # At these odds the best label would only just beat the second.
+        least_odds = np.log(second / rest) + 1e-6
+        odds = np.maximum(self.platt @ features, least_odds)
+        is_plain = (scores.lengths > 1) & (scores.with_values(is_best.astype(int)).row_sum() == 1)
+        scaled = np.where(
+            is_best,
+            scores.repeat(expit(odds)),
+            probabilities.values * scores.repeat(expit(-odds) / rest),
+        )
+        return scores.with_values(np.where(scores.repeat(is_plain), scaled, probabilities.values))
+
+
+def _gaps(scores: Rows) -> Array:
+    """Each score's distance from the best, split by how good the best is."""
+    best = scores.row_max()
+    gaps = scores.values - scores.repeat(best)
+    when_sure = gaps * scores.repeat(np.exp(best))
+    return np.stack([when_sure, gaps - when_sure])
+
+
+def _best_against_rest(probabilities: Rows, scores: Rows) -> tuple[Array, Array, Array, Array]:
+    """Which entries are best, features of each row's best, and the rest's sum and maximum."""
+    best_scores = scores.row_max()
+    is_best = scores.values == scores.repeat(best_scores)
+    others = probabilities.with_values(np.where(is_best, 0.0, probabilities.values))
+    rest = np.maximum(others.row_sum(), 1e-300)
+    odds = np.log(probabilities.row_max() / np.maximum(rest, 1e-7))
+    features = np.stack([odds, np.ones(len(odds)), np.maximum(odds - 2, 0), np.exp(best_scores)])
+    return is_best, features, rest, np.maximum(others.row_max(), 1e-300)
 
 
 @dataclass

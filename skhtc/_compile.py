@@ -18,18 +18,24 @@ Result = TypeVar("Result")
 _count_cores = cache(joblib.cpu_count)
 
 
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+
+
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile on first use, without the GIL, and keep the machine code on disk."""
-    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    """Compile on first use, without the GIL, and keep the machine code on disk.
+
+    numba notices changes only in the kernel's own file. After editing a helper in another file,
+    delete the ``__pycache__`` folders.
+    """
     try:
-        return numba.njit(cache=True, **options)(function)
+        return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
     except RuntimeError:  # neither the package nor the user's cache folder is writable
-        return numba.njit(**options)(function)
+        return numba.njit(nogil=True, **_OPTIONS)(function)
 
 
 def helper(function: Callable[..., Any]) -> Callable[..., Any]:
     """A function that only kernels call. It compiles faster, having no Python entry point."""
-    return numba.njit(error_model="numpy", no_cfunc_wrapper=True, no_cpython_wrapper=True)(function)
+    return numba.njit(**_OPTIONS | {"no_cpython_wrapper": True})(function)
 
 
 @helper

@@ -34,7 +34,7 @@ def _minimise(objective: Objective, prior: Array, strength: float, lowest: Array
 
 
 def softmax(scores: Rows) -> Array:
-    exponentials = np.exp(scores.values - scores.repeat(scores.row_max()))
+    exponentials = np.exp(np.maximum(scores.values - scores.repeat(scores.row_max()), -200))
     return exponentials / scores.repeat(scores.with_values(exponentials).row_sum())
 
 
@@ -53,7 +53,7 @@ def fit_softmax(
         means = np.add.reduceat(weighted, candidates.indptr[:-1], axis=1)
         loss = -per_entry[is_true] @ np.log(probabilities[is_true] + 1e-300)
         hessian = (weighted * per_entry) @ features.T - (means * weights) @ means.T
-        return loss, means @ weights - true_features, hessian
+        return float(loss), means @ weights - true_features, hessian
 
     return _minimise(objective, prior, 2.0, np.full(len(prior), 0.01))
 

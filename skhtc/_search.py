@@ -6,6 +6,7 @@ most of a large hierarchy is never scored.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -41,18 +42,17 @@ def _pop(keys: Array, items: Array, last: int) -> None:
 def _add_products(
     columns: Array,
     values: Array,
-    w_indptr: Array,
-    w_branches: Array,
-    w_values: Array,
+    weights: tuple[Array, Array, Array],
     first: int,
     end: int,
     out: Array,
 ) -> None:
     """Add one document's products with the weights of the branches from `first` to `end`."""
+    w_indptr, w_branches, w_values = weights
     for k in range(len(columns)):
         column = np.uint64(columns[k])
         position, stop = np.int64(w_indptr[column]), np.int64(w_indptr[column + np.uint64(1)])
-        span = min(stop - position, first)
+        span: Any = min(stop - position, first)
         while span > 0:  # bisect, in a form that compiles without branches
             half = (span + 1) >> 1
             position += half * (w_branches[np.uint64(position + half - 1)] < first)
@@ -118,9 +118,8 @@ def search(
                 n_opened += 1
                 if len(given) == 0:
                     a, b = x_indptr[row], x_indptr[row + 1]
-                    _add_products(
-                        x_columns[a:b], x_values[a:b], w_indptr, w_branches, w_values, first, end, scores
-                    )  # fmt: skip
+                    weights = w_indptr, w_branches, w_values
+                    _add_products(x_columns[a:b], x_values[a:b], weights, first, end, scores)
             if n_parents < 0:
                 for branch in range(first + 1, end):
                     if not is_certain[first] and (

@@ -192,9 +192,9 @@ def _spell_nodes(y: ParsedY, positions: Array, hierarchy: Hierarchy) -> list[Any
                 hierarchy.sep.join(names[n] for n in trail) if are_joined else spell_part(position)
             )
             labels.append(label if lookup.matches(label) == [position] else nodes[position])
-    for position, label in seen.items():
-        if isinstance(label, tuple):
-            labels[position] = list(label)
+    for position, given in seen.items():
+        if isinstance(given, tuple):
+            labels[position] = list(given)
     return labels
 
 
@@ -215,22 +215,23 @@ class Targets:
             return table[nodes]
         labels = table[nodes].astype(object)
         labels[nodes < 0] = None
-        if table.dtype == object and self.packaging.get("dtype", "object") != "object":
-            if all(isinstance(label, int) for label in labels.flat):
-                return labels.astype(self.packaging["dtype"])
+        # Some ids are not integers, but those asked for may all be.
+        if self._are_numbers and all(isinstance(label, int) for label in labels):
+            return labels.astype(self.packaging["dtype"])
         return labels
+
+    @property
+    def _are_numbers(self) -> bool:
+        return self.form == "labels" and self.packaging["dtype"] != "object"
 
     @cached_property
     def _flat_labels(self) -> Array:
         labels = self.hierarchy.nodes if isinstance(self.labels[0], list) else self.labels
         if all(isinstance(label, int) for label in labels):
-            dtype = self.packaging["dtype"] if self.form == "labels" else "object"
             exact = np.array(labels)
-            if dtype == "object" or (exact.astype(dtype) != exact).any():
-                return exact
-            return exact.astype(dtype)
-        keeps_integers = self.form == "labels" and self.packaging["dtype"] != "object"
-        return object_array([label if keeps_integers else str(label) for label in labels])
+            as_given = exact.astype(self.packaging["dtype"]) if self._are_numbers else exact
+            return as_given if (as_given == exact).all() else exact
+        return object_array([label if self._are_numbers else str(label) for label in labels])
 
     def write(self, answers: Rows) -> Any:
         """Package each document's most specific nodes as the training labels were packaged."""
@@ -246,8 +247,8 @@ class Targets:
             nodes = np.full(answers.n_rows, -1)
             nodes[answers.lengths > 0] = answers.nodes
         if self.form == "labels":
-            labels = self.flat_labels(nodes)
-            return labels[:, None] if self.packaging.get("column") else labels
+            flat = self.flat_labels(nodes)
+            return flat[:, None] if self.packaging.get("column") else flat
         if self.form == "paths":
             return object_array([self._copy(node, "row") for node in nodes.tolist()])
         distinct, codes = np.unique(nodes, return_inverse=True)
@@ -266,7 +267,7 @@ class Targets:
         return path + [_PADS[self.packaging.get("pad", usual)]] * (width - len(path))
 
     def _write_levels(self, nodes: list[int]) -> Array:
-        paths = [self.labels[node] if node >= 0 else [] for node in nodes]
+        paths: list[Any] = [self.labels[node] if node >= 0 else [] for node in nodes]
         width = max(self.packaging["width"], *map(len, paths))
         table = np.array([self._pad(path, width) for path in paths], dtype=object)
         is_full = all(len(path) == width for path in paths)
@@ -284,9 +285,9 @@ class Targets:
         """Read more labels that are written like the training labels."""
         parsed = parse_y(y, self.hierarchy.sep, several=self.form == "several")
         columns = self.packaging.get("columns", [])
-        if parsed.form == "indicator" and not parsed.labels:
-            if parsed.packaging["width"] == len(columns):
-                parsed.labels = list(self.hierarchy._at(columns))
+        is_bare = parsed.form == "indicator" and not parsed.labels
+        if is_bare and parsed.packaging["width"] == len(columns):
+            parsed.labels = list(self.hierarchy._at(columns))
         return parsed
 
     def encode_known(self, y: Any) -> tuple[sparse.csr_array, Array]:

@@ -14,7 +14,7 @@ _MODULES = {
     "scipy": "cluster.hierarchy fft integrate interpolate io linalg ndimage optimize signal "
     "signal.windows sparse sparse.csgraph sparse.linalg spatial spatial.distance special stats",
     "sklearn": "cluster covariance datasets decomposition ensemble feature_selection "
-    "gaussian_process linear_model manifold metrics metrics.pairwise model_selection "
+    "gaussian_process.kernels linear_model manifold metrics metrics.pairwise model_selection "
     "neighbors preprocessing utils",
 }
 
@@ -22,7 +22,7 @@ _MODULES = {
 def load_api_docs(*, return_X_y: bool = False) -> Any:
     """Docstring summaries of the installed SciPy and scikit-learn, labelled with their modules.
 
-    There are about 1,500 texts with labels such as ``scipy > sparse > linalg``. Some end at an
+    There are about 1,800 texts with labels such as ``scipy > sparse > linalg``. Some end at an
     inner node, such as ``scipy > sparse``. The exact texts depend on the installed versions.
 
     Parameters
@@ -44,8 +44,7 @@ def load_api_docs(*, return_X_y: bool = False) -> Any:
     label_of: dict[str, str] = {}
     for package, modules in _MODULES.items():
         for name in (f"{package}.{module}" for module in modules.split()):
-            module = importlib.import_module(name)
-            for member in filter(callable, map(vars(module).get, module.__all__)):
+            for member in _public_members(name):
                 if summary := _summarise(member):
                     label_of[summary] = name.replace(".", " > ")  # a submodule overrides its parent
     texts = sorted(label_of, key=label_of.__getitem__)
@@ -53,6 +52,13 @@ def load_api_docs(*, return_X_y: bool = False) -> Any:
     if return_X_y:
         return texts, labels
     return Bunch(data=texts, target=labels, hierarchy=Hierarchy.from_paths(labels))
+
+
+def _public_members(name: str) -> list[Any]:
+    members = vars(importlib.import_module(name))
+    own = (key for key, value in members.items() if getattr(value, "__module__", None) == name)
+    keys = members.get("__all__") or [key for key in own if not key.startswith("_")]
+    return list(filter(callable, map(members.get, keys)))
 
 
 def _summarise(member: Any) -> str:

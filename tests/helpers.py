@@ -19,7 +19,7 @@ WORDS = {
     "Books": "novel author chapter",
     "Home": "house indoor living",
 }
-FILLERS = "new cheap great small large red blue sale".split()
+FILLERS = ["new", "cheap", "great", "small", "large", "red", "blue", "sale"]
 SHOP = skhtc.Hierarchy.from_paths(WORDS)
 ESTIMATORS = ["svm", "cnn", "peer", "ensemble"]
 

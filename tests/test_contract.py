@@ -25,7 +25,7 @@ def case(request, make):
 
 
 def test_learns_and_answers_in_the_form_it_got(case):
-    clf, X, y, form = case
+    clf, X, y, _ = case
     predicted = clf.predict(X)
     assert hierarchical_f1_score(y, predicted, hierarchy=clf.hierarchy) == clf.score(X, y) > 0.85
     if hasattr(y, "shape"):

@@ -85,10 +85,12 @@ import pytest
 from skhtc import Hierarchy, LocalPerNodeLinear
 
 def layers(depth, width):
-    return [(f"{d}.{a}", f"{d + 1}.{b}") for d, a, b in product(range(1, depth), *[range(width)] * 2)]
+    steps = product(range(1, depth), range(width), range(width))
+    return [(f"{d}.{a}", f"{d + 1}.{b}") for d, a, b in steps]
 
 many_paths = Hierarchy.from_edges(layers(100, 2))
-clf = LocalPerNodeLinear(hierarchy=many_paths).fit(["lamp", "kite " * 4_000_000], ["100.0", "100.1"])
+clf = LocalPerNodeLinear(hierarchy=many_paths)
+clf.fit(["lamp", "kite " * 4_000_000], ["100.0", "100.1"])
 assert clf.predict(["lamp"])[0] == "100.0" and len(str(many_paths).splitlines()) < 400
 assert len(clf.explain("kite").steps) == 199
 wide = Hierarchy.from_paths((n % 50, n % 2000, n) for n in range(100_000))
@@ -96,7 +98,8 @@ texts = [f"item{n} item{n}x" for n in range(len(wide.leaves))][::10]
 clf = LocalPerNodeLinear(hierarchy=wide).fit(texts, wide.leaves[::10])
 assert clf.score(texts, wide.leaves[::10]) > 0.5
 hub = [(f"top{n}", "hub") for n in range(10_000)] + [("hub", n) for n in range(10_000)]
-for edges, cause in (layers(101, 2), "depth"), (((0, n) for n in range(1, 10**9)), "1,000,000 nodes"), (hub, "pairs"):
+endless = ((0, n) for n in range(1, 10**9))
+for edges, cause in (layers(101, 2), "depth"), (endless, "1,000,000 nodes"), (hub, "pairs"):
     with pytest.raises(ValueError, match=cause):
         Hierarchy.from_edges(edges)
 print(len(wide))

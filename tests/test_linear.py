@@ -84,7 +84,7 @@ def test_naive_bayes_equals_an_svm_on_scaled_features():
     scales *= np.sqrt(X.power(2).sum() / X.multiply(scales).power(2).sum())
     expected = LinearSVC(tol=1e-8).fit(X @ sparse.diags_array(scales), y).coef_[0] * scales
     clf = LocalPerNodeLinear(C=1, naive_bayes=True, tol=1e-6, prune=0).fit(X, y)
-    np.testing.assert_allclose(clf.coef_.toarray()[1], expected, atol=0.03)
+    np.testing.assert_allclose(clf.coef_.toarray()[1], expected, atol=0.02, rtol=0.04)
 
 
 def test_both_decoders_match_scoring_every_path():

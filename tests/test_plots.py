@@ -60,7 +60,7 @@ def test_a_large_hierarchy_gets_few_names():
 
 
 def test_curves_agree_with_the_estimator(case):
-    clf, texts, labels = case
+    _, texts, labels = case
     display = metrics.BackOffDisplay.from_estimator(*case, against="depth", name=AWKWARD)
     assert AWKWARD in drawn_text(display)
     answers = (

@@ -15,7 +15,8 @@ ROWS += [("02", "", "None"), ("021", "02", "Kites")]
 FILES = {
     "paths.txt": "Home > Lamps > Desk\nHome > NA\nNone > Kites",
     "tight.txt": "Home>Lamps>Desk\nHome>NA\nNone > Kites",
-    "ids.txt": "01 - Home\n011 - Home > Lamps\n0111 - Home > Lamps > Desk\n012 - Home > NA\n021 - None > Kites",
+    "ids.txt": "01 - Home\n011 - Home > Lamps\n0111 - Home > Lamps > Desk\n"
+    "012 - Home > NA\n021 - None > Kites",
     "children.taxonomy": "Root\tHome\tNone\nHome\tLamps\tNA\nLamps\tDesk\nNone\tKites",
     "pairs.txt": "Home\tLamps\nLamps\tDesk\nHome\tNA\nNone\tKites",
     "bare-levels.csv": "Home,Lamps,Desk\nHome,NA,\nNone,Kites,",

@@ -83,7 +83,8 @@ def test_two_ranks_end_with_the_model_of_one(peer, cnn, encoder, tmp_path):
         "import os, pickle, sys\n"
         "from helpers import *\n"
         "options = dict(batch_size=19, epochs=2, dropout=0.0, validation_fraction=0.19)\n"
-        "models = [make_estimator(k, sys.argv[1], **options).fit(*shop()) for k in ('peer', 'cnn')]\n"
+        "models = [make_estimator(kind, sys.argv[1], **options) for kind in ('peer', 'cnn')]\n"
+        "models = [model.fit(*shop()) for model in models]\n"
         "models[0].save('saved')\n"
         "pickle.dump(models, open(os.environ['RANK'], 'wb'))\n"
     )

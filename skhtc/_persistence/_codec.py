@@ -9,7 +9,6 @@ import importlib
 import math
 import os
 from collections.abc import Mapping
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -42,7 +41,15 @@ _MODULES = {
     "Blend": "_ensemble",
     "HierarchicalEnsemble": "_ensemble",
 }
-_PRIVATE_FITTED = ("_model", "_decoder", "_targets", "_class_nodes", "_vocabulary", "_recipe")
+_PRIVATE_FITTED = (
+    "_model",
+    "_decoder",
+    "_targets",
+    "_class_nodes",
+    "_class_of",
+    "_vocabulary",
+    "_recipe",
+)
 
 
 def _is_fitted_attribute(name: str) -> bool:
@@ -52,10 +59,7 @@ def _is_fitted_attribute(name: str) -> bool:
 def unfitted_state(estimator: BaseEstimator) -> dict[str, Any]:
     """An estimator's attributes, without any that a fit left behind."""
     return {
-        name: value
-        for name, value in vars(estimator).items()
-        if not _is_fitted_attribute(name)
-        and not isinstance(getattr(type(estimator), name, None), cached_property)
+        name: value for name, value in vars(estimator).items() if not _is_fitted_attribute(name)
     }
 
 

@@ -75,7 +75,7 @@ def _read_sheet(file: Path, sheet: str | None) -> Table:
 
 def _split(text: str, delimiter: str) -> Table:
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-    return _tidy({reader.line_num: row for row in reader})
+    return _tidy(dict(enumerate(reader, 1)))
 
 
 def _tidy(table: Table) -> Table:

@@ -279,19 +279,15 @@ class Hierarchy:
     def to_edges(self) -> list[tuple[Node | None, Node]]:
         """(parent, child) pairs. A top-level node without children has the parent None."""
         return [
-            (parent, node)
-            for is_leaf, (node, parents) in zip(
-                self._is_leaf, self._outline().parents.items(), strict=True
-            )
-            for parent in parents or [None] * int(is_leaf)
+            (parent, self._nodes[position])
+            for position, parent in self._links()
+            if parent is not None or self._is_leaf[position]
         ]
 
     def to_frame(self) -> pd.DataFrame:
         """A table of id, parent, name and level, with a row for each parent of each node."""
         rows = [
-            (node, parent, self._names[position], int(self._levels[position]))
-            for position, (node, parents) in enumerate(self._outline().parents.items())
-            for parent in parents or [None]
+            (self._nodes[n], parent, self._names[n], self._levels[n]) for n, parent in self._links()
         ]
         frame = pd.DataFrame(rows, columns=["id", "parent", "name", "level"], dtype=object)
         return frame.astype({"level": int})
@@ -360,6 +356,12 @@ class Hierarchy:
         """Each node's highest parent; -1 is the root."""
         padded = np.append(self._parents.indices, -1)
         return np.where(self._levels > 1, padded[self._parents.indptr[:-1]], -1)
+
+    def _links(self) -> Iterator[tuple[int, Node | None]]:
+        """Each node's position with each of its parents, or with None."""
+        for position in range(len(self)):
+            for parent in self._at(_row(self._parents, position)) or (None,):
+                yield position, parent
 
     def _at(self, positions: Iterable[int]) -> tuple[Node, ...]:
         return tuple(self._nodes[position] for position in positions)

@@ -31,7 +31,7 @@ def _as_solver_matrix(X: Any) -> sparse.csr_array:
     X = X if sparse.issparse(X) else sparse.csr_array(X)
     index_type = np.int32 if X.nnz < 2**31 else np.int64
     kinds = (X.data, np.float32), (X.indices, index_type), (X.indptr, index_type)
-    parts = tuple(np.require(part, kind, "CW") for part, kind in kinds)
+    parts = tuple(np.require(part, kind, ["C", "W"]) for part, kind in kinds)
     if parts[0] is not X.data and not np.isfinite(parts[0]).all():
         raise ValueError("X holds values too large for float32. Scale the features.")
     is_unchanged = all(part is old for part, (old, _) in zip(parts, kinds, strict=True))
@@ -195,7 +195,12 @@ class LocalPerNodeLinear(HierarchicalClassifier):
 
         Pass ``estimator="lr"`` for their h-LR. They publish no C, so it is liblinear's 1.
         """
-        published = {"C": 1.0, "decoder": "top_down", "threshold": 0.5, "calibrate": False}
+        published: dict[str, Any] = {
+            "C": 1.0,
+            "decoder": "top_down",
+            "threshold": 0.5,
+            "calibrate": False,
+        }
         return cls(**{"features": TextFeatures("word"), **published, **overrides})
 
     def _check_parameters(self) -> None:

@@ -115,7 +115,7 @@ class TextFeatures(TransformerMixin, BaseEstimator):
             analyzer = "word+bigram+char" if are_short(texts) else "word+bigram+lead"
         kinds = [_KINDS[name] for name in analyzer.split("+") if name != "lead"]
         lengths = tuple(map(int, self.char_range)) if CHARACTERS in kinds else (0, 0)
-        recipe = PAIR in kinds, _LEAD_WORDS * ("lead" in analyzer), *lengths
+        recipe: Any = PAIR in kinds, _LEAD_WORDS * ("lead" in analyzer), *lengths
         builder = VocabularyBuilder()
         found = map_in_threads(
             lambda batch: find_terms(batch, *recipe), _batches(texts), self.n_jobs
@@ -273,4 +273,4 @@ def _weigh(
         for k in range(first, size):
             values[k] *= scales[hashes[np.uint64(columns[k])] & np.uint64(3)]
         start, indptr[row + 1] = indptr[row + 1], size
-    return np.int64(size)
+    return int(size)

@@ -42,7 +42,7 @@ def run_tasks(
     prefer: str,
     verbose: bool,
 ) -> tuple[Array, list[Any]]:
-    """Run `work` on every branch that needs a classifier. Returns those branches and the results."""
+    """Run `work` on the branches that need a classifier. Returns them, and the results."""
     members, positives = branches.examples(labels)
     needed = np.flatnonzero(~branches.is_certain)
     sources = branches.groups[needed] * (negatives == "siblings")

@@ -42,7 +42,7 @@ def find_terms(texts: list[str], pairs: bool, n_lead: int, shortest: int, longes
 
 
 @helper
-def _finish(state: int, kind: int) -> int:
+def _finish(state: np.uint64, kind: int) -> np.uint64:
     state = (state ^ (state >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
     return (state & ~np.uint64(3)) | np.uint64(kind)
 
@@ -72,7 +72,8 @@ def _split(data: Array, kinds: Array, stream: Array, size: int, words: Array, st
             for k in range(1, length):
                 code = code << 6 | data[position + np.uint64(k)] & 0x3F
         kind = kinds[code]
-        if at > start and (kind == SEPARATOR or kind == UNSPACED or (kind == LETTER and unspaced)):
+        ends_word = unspaced > 0 if kind == LETTER else kind != MARK and kind != IGNORED
+        if at > start and ends_word:
             words[n_words, 0], words[n_words, 1] = start, at
             words[n_words, 2], words[n_words, 3] = n_characters, unspaced
             states[n_words], stream[at] = state, _SPACE

@@ -80,7 +80,7 @@ class NeuralClassifier(HierarchicalClassifier):
     gradient_accumulation: int
     schedule: str
     weight_decay: float
-    token_dropout: float
+    token_dropout: float | str
     max_length: int
     validation_fraction: float | str
     patience: int | None
@@ -149,12 +149,13 @@ class NeuralClassifier(HierarchicalClassifier):
         n_passes: float,
         advice: str,
     ) -> Iterator[Trainer]:
+        usual_dropout = 0.4 if sequences.lengths.mean() > 50 else 0.1
         recipe = Recipe(
             self._batch_size(len(rows)),
             self.gradient_accumulation,
             self.schedule,
             self.weight_decay,
-            self.token_dropout,
+            usual_dropout if isinstance(self.token_dropout, str) else self.token_dropout,
             self.patience,
             self.compile,
         )

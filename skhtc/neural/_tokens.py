@@ -75,7 +75,8 @@ class Tokenizer:
         return text if text.isascii() else text.encode(errors="replace").decode()
 
     def __call__(self, texts: list[str]) -> Sequences:
-        lengths, items = [], []
+        lengths: list[int] = []
+        items = []
         for start in range(0, len(texts), _TEXTS_AT_ONCE):
             clipped = [self.clip(text) for text in texts[start : start + _TEXTS_AT_ONCE]]
             encodings = self.backend.encode_batch_fast(
@@ -93,7 +94,8 @@ class Tokenizer:
         """For each token, where its whole word lies in the text. A special token's is empty."""
         encoding = self._encode(text)
         spans = [
-            (0, 0) if word is None else encoding.word_to_chars(word) for word in encoding.word_ids
+            (word is not None and encoding.word_to_chars(word)) or (0, 0)
+            for word in encoding.word_ids
         ]
         return spans or [(0, 0)]
 

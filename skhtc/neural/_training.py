@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+import torch._dynamo  # the optimiser would import it in the middle of a fit, adding warning filters
 from torch import Tensor
 from torch.nn.parallel import DistributedDataParallel
 

@@ -50,7 +50,9 @@ class PeerRelevancyDisplay(Display):
         size = len(self.names)
         side = min(11.0, 3.5 + 0.2 * size)
         ax = self._open(ax, (side + 0.8, side))
-        image = ax.imshow(np.ma.masked_array(self.relevancy, np.eye(size)), cmap="Oranges", vmin=0)
+        image = ax.imshow(
+            np.ma.masked_array(self.relevancy, np.eye(size, dtype=bool)), cmap="Oranges", vmin=0
+        )
         label_matrix(ax, range(size), self.names)
         ax.figure.colorbar(image, ax=ax, label="Relevancy of the column to the row", fraction=0.04)
         return self

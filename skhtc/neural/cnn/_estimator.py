@@ -15,7 +15,7 @@ from ..._rows import Array
 from ..._training_set import HeldOut, TrainingSet
 from ..._validation import take_rows
 from ...hierarchy import Hierarchy
-from .._estimator import LOOP_RULES, SHARE, NeuralClassifier
+from .._estimator import AUTO, LOOP_RULES, SHARE, NeuralClassifier
 from .._hardware import Hardware
 from .._training import Loss, Stage
 from ._model import CNNModel
@@ -53,17 +53,18 @@ class LocalPerNodeCNN(NeuralClassifier):
         Keep pretrained vectors fixed (CNN-stat), or let them train on.
     embedding_dim : int, default=128
         The length of vectors that are learned from scratch.
-    filter_sizes : tuple of int, default=(1, 2, 3)
+    filter_sizes : tuple of int, default=(1, 2)
         The widths of the filters, in tokens.
-    n_filters : int, default=256
+    n_filters : int, default=512
         Of each width.
     epochs : int or "auto", default="auto"
         "auto" is 10, and more for small data.
     learning_rate : float, default=0.003
     dropout : float, default=0.5
         Of the pooled features.
-    token_dropout : float, default=0.2
-        The share of tokens left out of each training text.
+    token_dropout : float or "auto", default="auto"
+        The share of tokens left out of each training text. "auto" is 0.4 if the texts average
+        over 50 tokens, and otherwise 0.1.
     max_length : int, default=400
         Tokens read of each text.
     {shared_loop}
@@ -106,6 +107,7 @@ class LocalPerNodeCNN(NeuralClassifier):
         "n_filters": check.integer(1),
         "learning_rate": check.POSITIVE,
         "dropout": SHARE,
+        "token_dropout": SHARE | AUTO,
     }
 
     def __init__(
@@ -114,12 +116,12 @@ class LocalPerNodeCNN(NeuralClassifier):
         *,
         freeze_embeddings: bool = True,
         embedding_dim: int = 128,
-        filter_sizes: tuple[int, ...] = (1, 2, 3),
-        n_filters: int = 256,
+        filter_sizes: tuple[int, ...] = (1, 2),
+        n_filters: int = 512,
         epochs: int | str = "auto",
         learning_rate: float = 0.003,
         dropout: float = 0.5,
-        token_dropout: float = 0.2,
+        token_dropout: float | str = "auto",
         max_length: int = 400,
         batch_size: int | str = "auto",
         gradient_accumulation: int = 1,
@@ -175,7 +177,7 @@ class LocalPerNodeCNN(NeuralClassifier):
 
         The paper gives no dropout, text length or number of epochs, so those keep their defaults.
         """
-        published = {
+        published: dict[str, Any] = {
             "filter_sizes": (3, 4, 5),
             "n_filters": 128,
             "learning_rate": 0.001,

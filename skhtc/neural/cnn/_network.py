@@ -92,7 +92,7 @@ class CNN(Network):
     def _inputs(
         self, words: Tensor, texts: Tensor, lengths: Tensor
     ) -> list[tuple[Tensor, Tensor, Tensor]]:
-        """For each width: the batch's vectors, the filters, and every window that touches a text."""
+        """For each width: the batch's vectors, the filters, and the windows that touch a text."""
         vectors = functional.embedding(words, self.table) * (words != 0)[:, None]
         margin, inputs = max(self.widths) - 1, []
         for width, filters in zip(self.widths, self.filters, strict=True):

@@ -17,6 +17,8 @@ NOT_SAVED = "<vectors that were given in memory>"
 
 _MOST_WORDS = 50_000
 _DEVIATION = 0.05
+# Larger, so that training moves pretrained vectors little for their size.
+_PRETRAINED_DEVIATION = 0.2
 _VECTOR_FILES = {".bin", ".txt", ".vec", ".gz", ".w2v"}
 _UNSPACED = "".join(f"{chr(first)}-{chr(last)}" for first, last in UNSPACED_RANGES)
 _WORD = rf"[{_UNSPACED}]\p{{M}}*|[\p{{L}}\p{{N}}\p{{M}}&&[^{_UNSPACED}]]+|[?!$%]"
@@ -51,7 +53,7 @@ def starting_vectors(
 
 def _rescaled(vectors: Array) -> Array:
     """Give any source the same overall spread, so that one learning rate suits them all."""
-    return vectors * np.float32(_DEVIATION / max(vectors.std(), 1e-12))
+    return vectors * np.float32(_PRETRAINED_DEVIATION / max(vectors.std(), 1e-12))
 
 
 def _learn_words(texts: list[str], max_length: int) -> Tokenizer:

@@ -212,7 +212,7 @@ class PeerHTCClassifier(NeuralClassifier):
 
         The paper gives no number of epochs, so each stage runs up to 20, with early stopping.
         """
-        published = {
+        published: dict[str, Any] = {
             "encoder": "google-bert/bert-base-uncased",
             "head": "flattened",
             "loss": "bce",
@@ -276,7 +276,8 @@ class PeerHTCClassifier(NeuralClassifier):
         if self.gcn_strategy is not None and n_edges > _MOST_PEER_EDGES:
             raise ValueError(
                 f"n_peers={self.n_peers} gives {n_nodes:,} labels {n_edges:,} links, over the "
-                f"limit of {_MOST_PEER_EDGES:,}. Set n_peers to {_MOST_PEER_EDGES // n_nodes} or less."
+                f"limit of {_MOST_PEER_EDGES:,}. Set n_peers to at most "
+                f"{_MOST_PEER_EDGES // n_nodes}."
             )
 
     def _fit_model(

@@ -113,5 +113,5 @@ class LabelEncoder(nn.Module):
         self.project = nn.Linear(width * (2 if adjacency is None else 3), 2 * width, bias=False)
 
     def forward(self, embeddings: Tensor) -> Tensor:
-        views = [self.bottom_up, self.top_down] + [self.peers] * (self.peers is not None)
+        views = filter(None, [self.bottom_up, self.top_down, self.peers])
         return self.project(torch.cat([view(embeddings) for view in views], dim=1)).relu()

@@ -124,7 +124,8 @@ class Stages:
         labels = hardware.tensor(columns[rows])
         held_out, strength = trainer.score_held_out(network), USUAL_STRENGTH
         if held_out is not None and data.held_out is not None:
-            (scores, truth), is_trained = held_out, np.isin(rows, trainer.rows)
+            scores, truth = held_out
+            is_trained = hardware.tensor(np.isin(rows, trainer.rows))
             seen = Exemplars(directions[is_trained], labels[is_trained], len(ends))
             nearest = seen(embed(network, trainer.sequences, data.held_out, hardware)).cpu().numpy()
             bonus = USUAL_STRENGTH * nearest[scores.row_ids, np.searchsorted(ends, scores.nodes)]
