@@ -55,6 +55,8 @@ class PrecisionCurve:
 
     @classmethod
     def fit(cls, probabilities: Rows, labels: TrainingSet) -> "PrecisionCurve":
+        if labels.several:  # unlikely nodes are no answers, and are most of the work
+            probabilities = probabilities.select(probabilities.values >= CONFIDENCES[0])
         ladder = Ladder.of(probabilities, labels.hierarchy, labels.several)
         is_possible = ladder.answers.values >= CONFIDENCES[0]
         ladder = Ladder(ladder.answers.select(is_possible), ladder.lowest[is_possible])

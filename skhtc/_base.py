@@ -50,8 +50,8 @@ hierarchy : Hierarchy, optional
         Score whole paths, or descend from the top and never revisit a choice.
     threshold : {"balanced", "micro", "macro"} or float, default="balanced"
         With several labels a document: the F1 score for which the nodes' thresholds are tuned on
-        held-out data, or one fixed probability. "balanced" is mostly micro-F1, with some weight
-        on macro-F1. Without held-out data the threshold is 0.5.
+        held-out data, or one fixed probability. "balanced" weighs both, so that rare nodes are
+        predicted too. Without held-out data the threshold is 0.5.
     min_confidence : float, optional
         Predict the deepest node that is at least this probable, or no label.
     target_precision : float, optional
@@ -245,7 +245,7 @@ class HierarchicalClassifier(ClassifierMixin, BaseEstimator, ABC):
         if (confidence := self._confidence()) is not None:
             parts = [decoder.back_off(s, confidence) for s in self._score_chunks(X, "all")]
         elif decoder.space.several:
-            chunks = self._score_chunks(X, "best")
+            chunks = self._score_chunks(X, decoder.least_score(self.threshold, top_down=top_down))
             parts = [decoder.cut(s, self.threshold, top_down=top_down) for s in chunks]
         elif top_down and not self._is_local:
             parts = [decoder.descend(s) for s in self._score_chunks(X, "all")]

@@ -2,33 +2,41 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 from scipy import sparse
 
+from ._lanes import WIDTH
 from ._rows import Array, Rows, offsets
 from ._search import STOP, search
 from ._training_set import LabelSpace, TrainingSet
 
-# How much of the hierarchy to score: one greedy descent, enough to be sure of the best answer,
-# or enough for probabilities.
-Effort = Literal["greedy", "best", "all"]
+# How much of the hierarchy to score: one greedy descent, enough to be sure of the best label,
+# enough for probabilities, or every node with at least some log-score.
+Effort = Literal["greedy", "best", "all"] | float
 
+LOG_SCORE_OF_POSSIBLE_LABEL = -5.0
 _PARENTS_FOR_PROBABILITIES = 32
-_LOG_SCORE_OF_POSSIBLE_LABEL = -5.0
+# A feature's weights get a dense row if at least one in this many is not zero.
+_SPARSEST_DENSE_ROW = 10
 
 _NO_INDICES = np.zeros(1, dtype=np.int32)
 _NO_VALUES = np.zeros(1, dtype=np.float32)
 _NO_MATRIX = (_NO_INDICES, _NO_INDICES, _NO_VALUES)
+_NO_WEIGHTS = (*_NO_MATRIX, _NO_INDICES, _NO_VALUES)
 _NO_SCORES = np.zeros((0, 0), dtype=np.float32)
 
 
-class Link(NamedTuple):
-    """A branch with the score s is taken with probability ``sigmoid(slope * s + shift)``."""
-
-    slope: float = 1.0
-    shift: float = 0.0
+def lay_out_weights(weights: sparse.csr_array) -> tuple[Array, ...]:
+    """Features x branches weights for the search: as they are, and common features' rows dense."""
+    n_features, n_branches = weights.shape
+    common = np.flatnonzero(np.diff(weights.indptr) * _SPARSEST_DENSE_ROW >= n_branches)
+    dense_rows = np.full(n_features, -1, dtype=np.int32)
+    dense_rows[common] = np.arange(len(common))
+    dense = np.zeros(len(common) * n_branches + WIDTH, dtype=np.float32)  # reads may overrun a row
+    weights[common].toarray(out=dense[:-WIDTH].reshape(len(common), n_branches))
+    return weights.indptr, weights.indices, weights.data, dense_rows, dense
 
 
 @dataclass
@@ -95,37 +103,29 @@ class Branches:
         )
         return members, sparse.hstack([members, labels.tips.tocsc()], format="csc")[:, columns]
 
-    def search_scores(self, scores: Array, link: Link, effort: Effort) -> Rows:
-        """Node log-scores from a documents x branches array of classifier outputs."""
-        scores = np.ascontiguousarray(scores, dtype=np.float32)
-        return self._search(len(scores), _NO_MATRIX, _NO_MATRIX, _NO_VALUES, scores, link, effort)
+    def search_scores(self, logits: Array, effort: Effort) -> Rows:
+        """Node log-scores from a documents x branches array of log-odds."""
+        logits = np.ascontiguousarray(logits, dtype=np.float32)
+        return self._search(
+            len(logits), (*_NO_MATRIX, _NO_WEIGHTS, _NO_VALUES, logits), 1.0, effort
+        )
 
     def search_linear(
         self,
         X: sparse.csr_array,
         rows: slice,
-        weights: sparse.csr_array,
-        intercepts: Array,
-        link: Link,
-        effort: Effort,
-    ) -> Rows:
-        """Node log-scores from features x branches weights, using only the ones it needs."""
-        indptr = X.indptr[rows.start : rows.stop + 1]
-        matrices = (indptr, X.indices, X.data), (weights.indptr, weights.indices, weights.data)
-        return self._search(len(indptr) - 1, *matrices, intercepts, _NO_SCORES, link, effort)
-
-    def _search(
-        self,
-        n_rows: int,
-        X: tuple[Array, ...],
         weights: tuple[Array, ...],
         intercepts: Array,
-        scores: Array,
-        link: Link,
+        slope: float,
         effort: Effort,
     ) -> Rows:
-        n_parents = {"greedy": -1, "best": 0, "all": _PARENTS_FOR_PROBABILITIES}[effort]
-        floor = _LOG_SCORE_OF_POSSIBLE_LABEL if self.several else 0.0
+        """Node log-scores from laid-out weights. `slope` turns a branch's score into log-odds."""
+        indptr = X.indptr[rows.start : rows.stop + 1]
+        source = indptr, X.indices, X.data, weights, intercepts, _NO_SCORES
+        return self._search(len(indptr) - 1, source, slope, effort)
+
+    def _search(self, n_rows: int, source: tuple[Any, ...], slope: float, effort: Effort) -> Rows:
+        n_parents = -1 if effort == "greedy" else _PARENTS_FOR_PROBABILITIES * (effort == "all")
+        floor = LOG_SCORE_OF_POSSIBLE_LABEL * self.several if isinstance(effort, str) else effort
         graph = self.starts, self.children, self.is_certain
-        options = float(link[0]), float(link[1]), floor, n_parents, self.several
-        return Rows(*search(n_rows, *X, *weights, intercepts, scores, *graph, *options))
+        return Rows(*search(n_rows, *source, *graph, slope, floor, n_parents, self.several))

@@ -5,11 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
+from ._branches import LOG_SCORE_OF_POSSIBLE_LABEL
 from ._regression import fit_logistic, fit_softmax, log_odds, softmax
 from ._rows import Array, Rows
 from ._training_set import HeldOut, LabelSpace
 
-_NEGLIGIBLE_LOG_SCORE = -7.0
+_ENTRIES_FOR_A_ROUGH_FIT = 25_000
+_NEGLIGIBLE_LOG_ODDS = -10.0
+_UNLIKELY_LOG_SCORE = -2.5
+_ONE_UNLIKELY_IN = 11
 
 
 @dataclass
@@ -39,6 +43,22 @@ class Temperature:
         return cls(
             sharpness, fit_logistic(features[:, rows], is_right, labels.weights[rows], prior, 1)
         )
+
+    @classmethod
+    def without_negligible(cls, held_out: HeldOut) -> HeldOut:
+        """Drop the wrong labels that a rough fit finds hopeless, which are most of them."""
+        scores, labels = held_out
+        n_rows = max(100, _ENTRIES_FOR_A_ROUGH_FIT * scores.n_rows // len(scores.nodes))
+        if n_rows >= scores.n_rows:
+            return held_out
+        is_sampled = np.arange(scores.n_rows) % (scores.n_rows // n_rows) == 0
+        sample = scores.select(scores.repeat(is_sampled)).without_empty_rows()
+        truth = labels.labels_of(np.flatnonzero(is_sampled))
+        sharpness = fit_softmax(sample, _gaps(sample), truth.tips, truth.weights, np.ones(2))
+        best = scores.row_max()
+        least = best + _NEGLIGIBLE_LOG_ODDS / (sharpness @ [np.exp(best), 1 - np.exp(best)])
+        keep = (scores.values > scores.repeat(least)) | scores.found_in(labels.tips)
+        return HeldOut(scores.select(keep), labels)
 
     def __call__(self, scores: Rows) -> Rows:
         probabilities = scores.with_values(
@@ -94,24 +114,32 @@ class Sigmoid:
         if held_out is None:
             return cls(space, None)
         scores, labels = held_out
-        matters = scores.values > _NEGLIGIBLE_LOG_SCORE
-        features = cls(space, None)._features(scores)[:, matters]
-        is_true = scores.select(matters).found_in(labels.indicator)
-        weights = scores.repeat(labels.weights)[matters]
-        return cls(space, fit_logistic(features, is_true, weights, np.eye(len(features))[0], 1))
+        is_true = scores.found_in(labels.indicator)
+        # Most entries are unlikely and false, so a weighted sample stands for those.
+        is_plain = (scores.values < _UNLIKELY_LOG_SCORE) & ~is_true
+        keep = ~is_plain | ((scores.row_ids + scores.nodes) % _ONE_UNLIKELY_IN == 0)
+        weights = (scores.repeat(labels.weights) * np.where(is_plain, _ONE_UNLIKELY_IN, 1))[keep]
+        features = np.stack(
+            cls(space, None)._features(scores.select(keep), _log_mass(scores, space))
+        )
+        return cls(
+            space, fit_logistic(features, is_true[keep], weights, np.eye(len(features))[0], 1)
+        )
 
-    def _features(self, scores: Rows) -> Array:
-        is_end = self.space.is_end[scores.nodes]
-        counted = is_end & (scores.values > -5)
-        mass = scores.with_values(np.exp(scores.values) * counted).row_sum()
-        log_mass = scores.repeat(np.log(mass + 0.05))
-        prior = self.space.prior_logits[scores.nodes]
-        odds, commonness = log_odds(scores.values), prior / 3 + 1
-        slopes = odds, odds * commonness, odds * ~is_end
-        shifts = np.ones(len(prior)), commonness, np.maximum(commonness, 0), ~is_end, log_mass
-        return np.stack([*slopes, *shifts])
+    def _features(self, scores: Rows, log_mass: Array) -> list[Array]:
+        odds, is_inner = log_odds(scores.values), ~self.space.is_end[scores.nodes]
+        commonness = self.space.prior_logits[scores.nodes] / 3 + 1
+        slopes = [odds, odds * commonness, odds * is_inner]
+        shifts = [np.ones(len(odds)), commonness, np.maximum(commonness, 0), is_inner]
+        return [*slopes, *shifts, scores.repeat(log_mass)]
 
     def __call__(self, scores: Rows) -> Rows:
         if self.coefficients is None:
             return scores.with_values(np.exp(scores.values))
-        return scores.with_values(expit(self.coefficients @ self._features(scores)))
+        features = self._features(scores, _log_mass(scores, self.space))
+        return scores.with_values(expit(sum(map(np.multiply, self.coefficients, features))))
+
+
+def _log_mass(scores: Rows, space: LabelSpace) -> Array:
+    counts = space.is_end[scores.nodes] & (scores.values > LOG_SCORE_OF_POSSIBLE_LABEL)
+    return np.log(scores.with_values(np.exp(scores.values) * counts).row_sum() + 0.05)

@@ -1,12 +1,13 @@
 """From a model's log-scores to each document's most specific nodes."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from ._backing_off import Ladder, PrecisionCurve
-from ._branches import Branches, Link
+from ._branches import LOG_SCORE_OF_POSSIBLE_LABEL, Branches
 from ._calibration import Sigmoid, Temperature
 from ._coherence import best_relative, most_specific, spread_up
 from ._rows import Array, Rows
@@ -25,6 +26,8 @@ class Decoder:
 
     @classmethod
     def fit(cls, space: LabelSpace, held_out: HeldOut | None) -> "Decoder":
+        if held_out is not None and not space.several:
+            held_out = Temperature.without_negligible(held_out)
         decoder = cls(
             space, Sigmoid.fit(held_out, space) if space.several else Temperature.fit(held_out)
         )
@@ -48,7 +51,7 @@ class Decoder:
         n_nodes = len(self.space.hierarchy)
         under = self.node_probabilities(scores).to_dense(n_nodes)
         ending = self.calibrate(scores).to_dense(n_nodes)
-        return self._branches.search_scores(self._branches.pick(under, ending), Link(), "greedy")
+        return self._branches.search_scores(self._branches.pick(under, ending), "greedy")
 
     @cached_property
     def _branches(self) -> Branches:
@@ -67,6 +70,12 @@ class Decoder:
             fails = nodes.values < limits[nodes.nodes] * parents
             chosen = best_relative(nodes.with_values(fails.astype(float)), hierarchy._lineage) == 0
         return most_specific(nodes, chosen, self.space, complete=True)
+
+    def least_score(self, threshold: str | float, *, top_down: bool) -> float:
+        """The log-score below which a node has no bearing on `cut`."""
+        if top_down or self.thresholds is not None:
+            return LOG_SCORE_OF_POSSIBLE_LABEL
+        return math.log(0.5 if isinstance(threshold, str) else threshold)
 
     def node_thresholds(self, threshold: str | float) -> Array:
         if isinstance(threshold, str) and self.thresholds is not None:

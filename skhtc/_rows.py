@@ -72,6 +72,9 @@ class Rows(NamedTuple):
     def select(self, keep: Array) -> "Rows":
         return Rows(offsets(keep)[self.indptr], self.nodes[keep], self.values[keep])
 
+    def without_empty_rows(self) -> "Rows":
+        return Rows(np.unique(self.indptr), self.nodes, self.values)
+
     def ranked(self) -> "Rows":
         """Order each row by falling value; the earlier node wins a tie."""
         order = np.lexsort((self.nodes, -self.values, self.row_ids))
@@ -95,6 +98,8 @@ class Rows(NamedTuple):
         """Whether `indicator` marks each entry."""
         if len(self.nodes) == 0:
             return np.zeros(0, dtype=bool)
+        if (np.diff(indicator.indptr) == 1).all():
+            return self.nodes == self.repeat(indicator.indices)
         return indicator[self.row_ids, self.nodes] != 0
 
     def to_dense(self, n_nodes: int) -> Array:

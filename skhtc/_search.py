@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ._compile import grow, helper, kernel
+from ._lanes import WIDTH, fill, load_at, store
 from ._rows import Array
 
 STOP = -1
@@ -39,30 +40,65 @@ def _pop(keys: Array, items: Array, last: int) -> None:
 
 
 @helper
+def _sort_entries(
+    x_columns: Array,
+    x_values: Array,
+    weights: tuple[Array, ...],
+    n_branches: int,
+    spans: Array,
+    amounts: Array,
+) -> int:
+    """List a document's features that have dense rows first, then the others. Count the first."""
+    indptr, dense_rows = weights[0], weights[3]
+    n_dense, n_sparse, last = 0, 0, len(x_columns) - 1
+    for k in range(len(x_columns)):
+        column = np.uint64(x_columns[k])
+        is_dense = dense_rows[column] >= 0
+        place = np.uint64(n_dense if is_dense else last - n_sparse)
+        spans[place, 0] = np.int64(dense_rows[column]) * n_branches if is_dense else column
+        amounts[place] = x_values[k]
+        n_dense, n_sparse = n_dense + is_dense, n_sparse + 1 - is_dense
+    n_kept = n_dense
+    for k in range(n_dense, last + 1):
+        column = np.uint64(spans[k, 0])
+        spans[n_kept, 0], spans[n_kept, 1] = indptr[column], indptr[column + np.uint64(1)]
+        amounts[n_kept] = amounts[k]
+        n_kept += spans[n_kept, 1] > spans[n_kept, 0]
+    spans[n_kept, 0] = -1
+    return n_dense
+
+
+@helper
 def _add_products(
-    columns: Array,
-    values: Array,
-    weights: tuple[Array, Array, Array],
+    spans: Array,
+    amounts: Array,
+    n_dense: int,
+    weights: tuple[Array, ...],
     first: int,
     end: int,
     out: Array,
 ) -> None:
-    """Add one document's products with the weights of the branches from `first` to `end`."""
-    w_indptr, w_branches, w_values = weights
-    for k in range(len(columns)):
-        column = np.uint64(columns[k])
-        position, stop = np.int64(w_indptr[column]), np.int64(w_indptr[column + np.uint64(1)])
+    """Write a document's products with the weights of the branches from `first` to `end`."""
+    branches, values, dense = weights[1], weights[2], weights[4]
+    for block in range((end - first + WIDTH - 1) // WIDTH):
+        start, even, odd = first + block * WIDTH, fill(0.0), fill(0.0)
+        for k in range(np.uint64(n_dense)):
+            even, odd = odd, even + load_at(dense, spans[k, 0] + start) * amounts[k]
+        store(out, block, even + odd)
+    entry = n_dense
+    while spans[entry, 0] >= 0:
+        position, stop = spans[entry, 0], spans[entry, 1]
         span: Any = min(stop - position, first)
         while span > 0:  # bisect, in a form that compiles without branches
             half = (span + 1) >> 1
-            position += half * (w_branches[np.uint64(position + half - 1)] < first)
+            position += half * (branches[np.uint64(position + half - 1)] < first)
             span >>= 1
-        while position < stop:
-            branch = w_branches[np.uint64(position)]
-            if branch >= end:
-                break
-            out[np.uint64(branch)] += values[k] * w_values[np.uint64(position)]
+        while position < stop and branches[np.uint64(position)] < end:
+            out[np.uint64(branches[np.uint64(position)] - first)] += (
+                amounts[entry] * values[np.uint64(position)]
+            )
             position += 1
+        entry += 1
 
 
 @kernel
@@ -71,16 +107,13 @@ def search(
     x_indptr: Array,
     x_columns: Array,
     x_values: Array,
-    w_indptr: Array,
-    w_branches: Array,
-    w_values: Array,
+    weights: tuple[Array, ...],
     intercepts: Array,
     given: Array,
     starts: Array,
     children: Array,
     is_certain: Array,
     slope: float,
-    shift: float,
     floor: float,
     n_parents: int,
     every_node: bool,
@@ -92,7 +125,10 @@ def search(
     negative `n_parents` follows only the best branch of each node.
     """
     n_nodes, n_branches = len(starts) - 2, len(children)
-    scores = np.empty(n_branches, np.float32)
+    scores, longest = np.zeros(n_branches + WIDTH, np.float32), 0
+    for row in range(len(x_indptr) - 1):
+        longest = max(longest, x_indptr[row + 1] - x_indptr[row])
+    spans, amounts = np.empty((longest + 1, 2), np.int64), np.empty(longest + 1, np.float32)
     keys, items = np.empty(n_branches + 1, np.float64), np.empty(n_branches + 1, np.int64)
     # Slot i is node i, and slot n_nodes + i is stopping at node i.
     best, seen_by = np.empty(2 * n_nodes, np.float64), np.zeros(2 * n_nodes, np.int64)
@@ -103,38 +139,39 @@ def search(
     for row in range(n_rows):
         keys[0], items[0] = 0.0, -1
         n_waiting, n_reached, n_opened, best_end = np.int64(1), 0, 0, -math.inf
+        n_dense = 0
+        if len(given) == 0:
+            a, b = x_indptr[row], x_indptr[row + 1]
+            n_dense = _sort_entries(
+                x_columns[a:b], x_values[a:b], weights, n_branches, spans, amounts
+            )
         while n_waiting > 0:
-            so_far, parent = keys[0], items[0]
-            if so_far < min(best_end, floor) and n_opened >= n_parents:
+            key, parent = keys[0], items[0]
+            if key < min(best_end, floor) and n_opened >= n_parents:
                 break
             n_waiting -= 1
             _pop(keys, items, n_waiting)
-            if parent >= 0 and so_far < best[parent]:
+            so_far = best[parent] if parent >= 0 else 0.0
+            if key < so_far:
                 continue  # in a DAG, it was reached again by a better path
             first, end = starts[parent + 1], starts[parent + 2]
-            for branch in range(first, end):
-                scores[branch] = given[row, branch] if len(given) else intercepts[branch]
             if end - first > 1 or not is_certain[first]:
                 n_opened += 1
                 if len(given) == 0:
-                    a, b = x_indptr[row], x_indptr[row + 1]
-                    weights = w_indptr, w_branches, w_values
-                    _add_products(x_columns[a:b], x_values[a:b], weights, first, end, scores)
-            if n_parents < 0:
-                for branch in range(first + 1, end):
-                    if not is_certain[first] and (
-                        is_certain[branch] or scores[branch] > scores[first]
-                    ):
-                        first = branch
-                end = first + 1
-            for branch in range(first, end):
-                total = so_far
-                if not is_certain[branch]:
-                    logit = slope * min(max(scores[branch], -1e6), 1e6) + shift
-                    total += min(logit, 0.0)
-                    if n_parents == 0 and total < min(best_end, floor):
-                        continue
-                    total -= math.log1p(math.exp(-abs(logit)))
+                    _add_products(spans, amounts, n_dense, weights, first, end, scores)
+            top = 0
+            for k in range(end - first):
+                score = given[row, first + k] if len(given) else scores[k] + intercepts[first + k]
+                scores[k] = math.inf if is_certain[first + k] else min(max(score, -1e6), 1e6)
+                top = k if scores[k] > scores[top] else top
+            for k in range(end - first):
+                branch, logit = first + k, slope * scores[k]
+                total = so_far + min(logit, 0.0)
+                if k != top and (
+                    n_parents < 0 or (n_parents == 0 and total < min(best_end, floor))
+                ):
+                    continue
+                total -= math.log1p(math.exp(-abs(logit)))
                 slot = children[branch] if children[branch] != STOP else n_nodes + parent
                 if seen_by[slot] != row + 1:
                     seen_by[slot], reached[n_reached] = row + 1, slot
@@ -145,7 +182,15 @@ def search(
                 if slot >= n_nodes or starts[slot + 1] == starts[slot + 2]:
                     best_end = max(best_end, total)
                 else:
-                    _push(keys, items, n_waiting, total, np.int64(slot))
+                    # A node that may be predicted needs one whole path below it.
+                    is_needed = every_node and k == top and key >= floor
+                    _push(
+                        keys,
+                        items,
+                        n_waiting,
+                        max(total, floor) if is_needed else total,
+                        np.int64(slot),
+                    )
                     n_waiting += 1
         if size + n_reached > len(nodes):
             nodes, values = grow(nodes, size + n_reached), grow(values, size + n_reached)

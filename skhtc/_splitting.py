@@ -21,7 +21,7 @@ def order_by_label(
     rank = np.argsort(walk)
     tips = Rows.from_csr(hierarchy._tips(indicator))
     is_labelled = tips.lengths > 0
-    tips = Rows(np.unique(tips.indptr), tips.nodes, tips.values)
+    tips = tips.without_empty_rows()
     counts = np.bincount(indicator.indices, minlength=n_nodes)
     strata = np.full(n_rows, -1)
     strata[is_labelled] = tips.with_values(-counts[tips.nodes]).best(rank)

@@ -160,6 +160,8 @@ def _spell_nodes(y: ParsedY, positions: Array, hierarchy: Hierarchy) -> list[Any
     """Spell every node as Y spells its labels, so that unseen ancestors can be answers too."""
     lookup, nodes, names = hierarchy._lookup, hierarchy.nodes, hierarchy.names
     seen = dict(zip(positions.tolist()[::-1], y.labels[::-1], strict=True))
+    if all(label == nodes[position] for position, label in seen.items()):
+        return list(nodes)
     trails = {
         position: lookup.walk(split_path(label, hierarchy.sep)) for position, label in seen.items()
     }

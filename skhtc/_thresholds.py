@@ -13,7 +13,7 @@ import numpy as np
 from ._rows import Array, Rows
 from ._training_set import LabelSpace, TrainingSet
 
-MACRO_SHARES = {"micro": 0.0, "balanced": 0.15, "macro": 1.0}
+MACRO_SHARES = {"micro": 0.0, "balanced": 0.4, "macro": 1.0}
 _GRID = np.linspace(0.05, 0.7, 27)
 _PRIOR_DOCUMENTS = 5.0
 

@@ -20,7 +20,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from skhtc import LocalPerNodeLinear, TextFeatures
 from skhtc.datasets import load_api_docs
-from skhtc.linear import _model
+from skhtc.linear import _estimator
 from skhtc.model_selection import HierarchicalKFold
 
 TEXTS, LABELS = map(np.array, load_api_docs(return_X_y=True))
@@ -151,8 +151,10 @@ def test_text_and_matrices_are_not_mixed_up():
 
 
 def test_a_subtrees_task_gets_only_its_rows(monkeypatch):
-    tasks, solve = [], _model.solve
-    monkeypatch.setattr(_model, "solve", lambda task, **kw: tasks.append(task) or solve(task, **kw))
+    tasks, solve = [], _estimator.solve
+    monkeypatch.setattr(
+        _estimator, "solve", lambda task, **kw: tasks.append(task) or solve(task, **kw)
+    )
     clf = LocalPerNodeLinear(calibrate=False).fit(WORDS, LABELS)
     assert len(tasks) > 2
     for task in tasks:

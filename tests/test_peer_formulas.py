@@ -142,7 +142,7 @@ def test_confusion_weights_and_loss_equations_5_and_6():
     np.testing.assert_allclose(confusion.toarray(), C, atol=1e-6)
     importance = importance_of(indicator, confusion, 1.2)
     np.testing.assert_allclose(importance.toarray(), beta * Y, rtol=1e-5)
-    losses = weighted_bce(importance, CPU)(torch.tensor(P).logit(), np.arange(len(Y)))
+    losses = weighted_bce(importance, CPU)((torch.tensor(P).logit(), None), np.arange(len(Y)))
     np.testing.assert_allclose(
         losses, -(beta * np.log(np.where(Y, P, 1 - P))).sum(axis=1), rtol=1e-4
     )
@@ -152,7 +152,7 @@ def test_the_loss_over_paths():
     labels = ["c", "e", "b"]
     data, logits = training_set(DAG, labels), torch.randn(3, 6)
     beta = data.indicator.multiply(np.arange(1, 7, dtype=np.float32)).tocsr()
-    losses = weighted_paths(beta, data, Paths(data.space), CPU)(logits, np.arange(3))
+    losses = weighted_paths(beta, data, Paths(data.space), CPU)((logits, None), np.arange(3))
     path = {label: [DAG.index(n) for n in (*DAG.ancestors(label), label)] for label in labels}
     for d, label in enumerate(labels):
         p = torch.stack([logits[d, path[end]].sum() for end in labels]).softmax(dim=0)

@@ -8,8 +8,8 @@ Siblings share their rows, so one pass over a row serves all eight.
 import numpy as np
 
 from .._compile import helper
+from .._lanes import WIDTH, Lanes, any_positive, fill, if_positive, load, prefetch, store
 from .._rows import Array
-from ._lanes import WIDTH, Lanes, any_positive, fill, if_positive, load, prefetch, store
 
 _LARGEST_LOGIT = 20.0
 # A row this far beyond every margin is skipped until the final check.
@@ -96,9 +96,9 @@ def descend(
                 prefetch(norms, WIDTH * far)
                 prefetch(signs, WIDTH * far)
                 prefetch(alphas, WIDTH * far)
-                for k in range(0, min(spans[near, 2], 64), 16):
-                    prefetch(columns, spans[near, 0] + k)
-                    prefetch(values, spans[near, 1] + k)
+                for line in range(0, min(spans[near, 2], 64), 16):
+                    prefetch(columns, spans[near, 0] + line)
+                    prefetch(values, spans[near, 1] + line)
             row = order[i]
             at, value_at, length = (
                 np.uint64(spans[row, 0]),
@@ -139,9 +139,9 @@ def descend(
                 total = total + change
                 change = change * sign
                 intercept = intercept + change
-                for j in range(np.int64(length)):
-                    column = columns[at + np.uint64(j)]
-                    step = change * values[value_at + np.uint64(j)]
+                for entry in range(length):
+                    column = columns[at + entry]
+                    step = change * values[value_at + entry]
                     if len(freedoms):
                         step = step * load(freedoms, column)
                     store(weights, column, load(weights, column) + step)

@@ -1,8 +1,9 @@
 """A linear classifier at each node."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
+from itertools import zip_longest
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,7 +14,7 @@ from sklearn.utils.validation import column_or_1d, has_fit_parameter, validate_d
 
 from .. import _validation as check
 from .._base import HierarchicalClassifier, shows_progress
-from .._branches import Branches, Effort
+from .._branches import Effort
 from .._explanation import Evidence
 from .._rows import Array, Rows
 from .._search import STOP
@@ -21,9 +22,9 @@ from .._training_set import HeldOut, TrainingSet
 from ..hierarchy import Hierarchy
 from ._examples import Examples
 from ._features import TextFeatures, are_short
-from ._foreign import ForeignModel
-from ._model import LinearModel, SolverOptions
-from ._tasks import run_tasks
+from ._foreign import ForeignModel, fit_clones
+from ._model import LinearModel, SolverOptions, solve
+from ._tasks import Plan, run_plans
 
 
 def _as_solver_matrix(X: Any) -> sparse.csr_array:
@@ -242,30 +243,32 @@ class LocalPerNodeLinear(HierarchicalClassifier):
         X, self.features_ = self._vectorise(data)
         # Another library's classifier may count rows, so it gets the repeated ones too.
         examples = Examples.of(_as_solver_matrix(X), data, seed, merge=is_built_in)
-        is_bayesian = bool(self.naive_bayes)
-        if self.naive_bayes == "auto":
-            is_bayesian = self.C == "auto" and isinstance(data.X, list) and not are_short(data.X)
-
-        def fit(keep: Array) -> LinearModel | ForeignModel:
-            return self._fit_classifiers(
-                X, examples.rows[keep], examples.labels(keep), is_bayesian, seed
-            )
-
-        def score(classifiers: LinearModel | ForeignModel, rows: Array) -> Rows:
-            return classifiers.scores(X[rows], "all", self.n_jobs)
-
+        folds, judged = self._choose_folds(data, examples)
+        everything = np.ones(len(examples.rows), dtype=bool)
+        plans = [self._plan(X, examples, keep) for keep in (*(~fold for fold in folds), everything)]
+        scores = []
+        # Each fold is scored while the workers go on with the next.
+        for rows, classifiers in zip_longest(judged, self._run(plans, data, seed)):
+            if rows is not None:
+                scores.append(classifiers.scores(X[rows], "all", self.n_jobs))
         held_out = None
-        if data.held_out is not None and not data.n_validation:
-            rest = fit(~np.isin(examples.rows, data.held_out))
-            held_out = HeldOut(score(rest, data.held_out), data.labels_of(data.held_out))
-        elif data.held_out is None and self.calibrate and (folds := examples.calibration_folds()):
-            scores = Rows.stack([score(fit(~fold), examples.rows[fold]) for fold in folds])
-            held_out = HeldOut(scores, examples.labels(np.logical_or.reduce(folds)))
-        classifiers = fit(np.ones(len(examples.rows), dtype=bool))
-        if data.held_out is not None and data.n_validation:
-            held_out = HeldOut(score(classifiers, data.held_out), data.labels_of(data.held_out))
+        if data.held_out is not None:
+            held_out = HeldOut(scores[0], data.labels_of(data.held_out))
+        elif folds:
+            held_out = HeldOut(Rows.stack(scores), examples.labels(np.logical_or.reduce(folds)))
         self.n_iter_ = getattr(classifiers, "n_passes", 1)
         return FeaturesThenModel(self.features_, classifiers, self.n_jobs), held_out
+
+    def _choose_folds(
+        self, data: TrainingSet, examples: Examples
+    ) -> tuple[list[Array], list[Array]]:
+        """The examples that each extra model leaves out, and the rows that the models score."""
+        if data.held_out is None:
+            folds = examples.calibration_folds() if self.calibrate else []
+            return folds, [examples.rows[fold] for fold in folds]
+        if data.n_validation:  # the final model has not seen these, so it can score them itself
+            return [], [data.held_out]
+        return [np.isin(examples.rows, data.held_out)], [data.held_out]
 
     def _vectorise(self, data: TrainingSet) -> tuple[Any, TextFeatures | None]:
         if not isinstance(data.X, list):
@@ -279,30 +282,34 @@ class LocalPerNodeLinear(HierarchicalClassifier):
             X = sparse.vstack([X, features.transform(data.X[n_training:])], format="csr")
         return X, features
 
-    def _fit_classifiers(
-        self, X: Any, rows: Array, labels: TrainingSet, is_bayesian: bool, seed: int
-    ) -> LinearModel | ForeignModel:
-        branches, is_balanced = Branches.of(labels.space), self.class_weight == "balanced"
+    def _plan(self, X: Any, examples: Examples, keep: Array) -> Plan:
+        labels = examples.labels(keep)
         if isinstance(self.class_weight, Mapping):
             log_weights = np.zeros(len(labels.hierarchy))
             for node, weight in self.class_weight.items():
+                if node not in labels.hierarchy:
+                    raise ValueError(f"class_weight has the key {node!r}, which is not a node.")
                 log_weights[labels.hierarchy.index(node)] = np.log(weight)
             labels.weights = labels.weights * np.exp(labels.indicator @ log_weights)
+        return Plan(X, examples.rows[keep], labels, self.negatives, self.n_jobs)
+
+    def _run(
+        self, plans: list[Plan], data: TrainingSet, seed: int
+    ) -> Iterator[LinearModel | ForeignModel]:
         run = partial(
-            run_tasks,
-            X=X,
-            x_rows=rows,
-            labels=labels,
-            branches=branches,
-            negatives=self.negatives,
-            n_jobs=self.n_jobs,
-            verbose=shows_progress(self.verbose),
+            run_plans, plans=plans, n_jobs=self.n_jobs, verbose=shows_progress(self.verbose)
         )
+        is_balanced = self.class_weight == "balanced"
         if not isinstance(self.estimator, str):
-            return ForeignModel.fit(run, branches, self.estimator, is_balanced, seed)
+            work = partial(fit_clones, estimator=self.estimator, is_balanced=is_balanced, seed=seed)
+            # liblinear and libsvm keep one random generator for all the threads of a process.
+            return map(ForeignModel.collect, plans, run(work, prefer="processes"))
+        is_bayesian = bool(self.naive_bayes)
+        if self.naive_bayes == "auto":
+            is_bayesian = self.C == "auto" and isinstance(data.X, list) and not are_short(data.X)
         options = SolverOptions(
             C=None if self.C == "auto" else float(self.C),
-            several=labels.several,
+            several=data.several,
             is_balanced=is_balanced,
             is_logistic=self.estimator == "lr",
             is_bayesian=is_bayesian,
@@ -310,7 +317,8 @@ class LocalPerNodeLinear(HierarchicalClassifier):
             max_iter=int(self.max_iter),
             prune=float(self.prune),
         )
-        return LinearModel.fit(run, branches, X.shape[1], options, seed)
+        results = run(partial(solve, options=options, seed=seed), prefer="threads")
+        return map(partial(LinearModel.collect, options=options), plans, results)
 
     @property
     def branches_(self) -> list[tuple[Any, Any]]:

@@ -1,7 +1,6 @@
 """Any scikit-learn binary classifier at each node."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,13 +10,13 @@ from sklearn.base import clone
 from sklearn.utils import get_tags
 from sklearn.utils.class_weight import compute_sample_weight
 
-from .._branches import Branches, Effort, Link
+from .._branches import Branches, Effort
 from .._rows import Array, Rows
-from ._model import SVM_LINK
-from ._tasks import Task
+from ._model import SVM_SLOPE
+from ._tasks import Plan, Task
 
 
-def _fit_clones(task: Task, estimator: Any, is_balanced: bool, seed: int) -> list[Any]:
+def fit_clones(task: Task, estimator: Any, is_balanced: bool, seed: int) -> list[Any]:
     fitted = []
     for job in range(task.members.shape[1]):
         examples = task.members[:, [job]].indices
@@ -47,7 +46,7 @@ def _output(classifier: Any, X: Any) -> Array:
     if hasattr(classifier, "predict_proba"):
         return logit(np.clip(classifier.predict_proba(X)[:, 1], 1e-4, 1 - 1e-4))
     if hasattr(classifier, "decision_function"):
-        return SVM_LINK.slope * classifier.decision_function(X) + SVM_LINK.shift
+        return SVM_SLOPE * classifier.decision_function(X)
     return 8.0 * classifier.predict(X) - 4.0
 
 
@@ -57,20 +56,16 @@ class ForeignModel:
     classifiers: dict[int, Any]
 
     @classmethod
-    def fit(
-        cls, run: Any, branches: Branches, estimator: Any, is_balanced: bool, seed: int
-    ) -> "ForeignModel":
-        work = partial(_fit_clones, estimator=estimator, is_balanced=is_balanced, seed=seed)
-        # liblinear and libsvm keep one random generator for all threads of a process.
-        fitted, results = run(work, prefer="processes")
+    def collect(cls, plan: Plan, results: list[Any]) -> "ForeignModel":
+        """Put together what `fit_clones` returned for each of a plan's tasks."""
         classifiers = (classifier for result in results for classifier in result)
-        return cls(branches, dict(zip(fitted.tolist(), classifiers, strict=True)))
+        return cls(plan.branches, dict(zip(plan.order.tolist(), classifiers, strict=True)))
 
     def scores(self, X: Any, effort: Effort, n_jobs: int | None) -> Rows:
         outputs = np.zeros((X.shape[0], len(self.branches)), dtype=np.float32)
         for branch, classifier in self.classifiers.items():
             outputs[:, branch] = _output(classifier, X)
-        return self.branches.search_scores(outputs, Link(), effort)
+        return self.branches.search_scores(outputs, effort)
 
     def branch_weights(self, branch: int, features: Array) -> Array:
         """How far each feature alone moves the classifier's output."""

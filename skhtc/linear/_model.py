@@ -1,22 +1,21 @@
 """The built-in linear classifiers of a hierarchy: fitting them, and scoring with them."""
 
 import warnings
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, fields
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
-from .._branches import Branches, Effort, Link
+from .._branches import Branches, Effort, lay_out_weights
 from .._compile import count_threads, map_in_threads
 from .._rows import Array, Rows, offsets
 from ._solver import fit_jobs
-from ._tasks import Task
+from ._tasks import Plan, Task
 
 # An SVM's margin is no log-odds, so it is stretched before paths are compared.
-SVM_LINK = Link(slope=3.5, shift=0.0)
+SVM_SLOPE = 3.5
 _ENTRIES_PER_THREAD = 10_000
 
 
@@ -65,14 +64,19 @@ class LinearModel:
     branches: Branches
     weights: sparse.csr_array  # features x branches
     intercepts: Array
-    link: tuple[float, float]
+    slope: float
     n_passes: int
 
+    def __post_init__(self) -> None:
+        self._laid_out = lay_out_weights(self.weights)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return LinearModel, tuple(getattr(self, field.name) for field in fields(self))
+
     @classmethod
-    def fit(
-        cls, run: Any, branches: Branches, n_features: int, options: SolverOptions, seed: int
-    ) -> "LinearModel":
-        fitted, results = run(partial(solve, options=options, seed=seed), prefer="threads")
+    def collect(cls, plan: Plan, results: list[Any], options: SolverOptions) -> "LinearModel":
+        """Put together what `solve` returned for each of a plan's tasks."""
+        branches, fitted, n_features = plan.branches, plan.order, plan.X.shape[1]
         n_passes = max((result[4] for result in results), default=1)
         if n_passes > options.max_iter:
             warnings.warn(
@@ -92,8 +96,8 @@ class LinearModel:
             column_of = np.full(len(branches), len(fitted))  # the empty last column
             column_of[fitted] = np.arange(len(fitted))
             weights = sparse.csc_array(entries, shape=(n_features, len(lengths)))[:, column_of]
-        link = Link() if options.is_logistic else SVM_LINK
-        return cls(branches, weights.tocsr(), intercepts, link, min(n_passes, options.max_iter))
+        slope = 1.0 if options.is_logistic else SVM_SLOPE
+        return cls(branches, weights.tocsr(), intercepts, slope, min(n_passes, options.max_iter))
 
     def scores(self, X: sparse.csr_array, effort: Effort, n_jobs: int | None) -> Rows:
         n_rows = X.shape[0]
@@ -102,7 +106,7 @@ class LinearModel:
         def search(start: int) -> Rows:
             rows = slice(start, min(start + step, n_rows))
             return self.branches.search_linear(
-                X, rows, self.weights, self.intercepts, Link(*self.link), effort
+                X, rows, self._laid_out, self.intercepts, self.slope, effort
             )
 
         return Rows.stack(list(map_in_threads(search, range(0, n_rows, step), n_jobs)))

@@ -3,9 +3,9 @@
 import numpy as np
 
 from .._compile import grow, helper, kernel
+from .._lanes import WIDTH, any_positive, fill, if_positive, load, prefetch, sqrt, store
 from .._rows import Array
 from ._descent import descend
-from ._lanes import WIDTH, any_positive, fill, if_positive, load, prefetch, sqrt, store
 
 # Columns of the table of feature statistics.
 _PEAK, _DOCUMENTS, _SQUARES = range(3)

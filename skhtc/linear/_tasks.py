@@ -1,6 +1,7 @@
 """Dividing a hierarchy's classifiers into joblib tasks, each with only the rows it needs."""
 
 from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,11 +10,12 @@ from scipy import sparse
 from tqdm.auto import tqdm
 
 from .._branches import Branches
+from .._lanes import WIDTH
 from .._rows import Array, offsets
 from .._training_set import TrainingSet
-from ._lanes import WIDTH
+from ..hierarchy import Hierarchy
 
-_TASKS_PER_WORKER = 3
+_TASKS_PER_WORKER = 2
 # Caps the copies of X that are alive at once.
 _MOST_ENTRIES_PER_TASK = 100_000_000
 
@@ -30,70 +32,82 @@ class Task(NamedTuple):
     branches: Array
 
 
-def run_tasks(
+class Plan:
+    """The tasks that fit one model, whose examples are the rows `x_rows` of X."""
+
+    def __init__(
+        self, X: Any, x_rows: Array, labels: TrainingSet, negatives: str, n_jobs: int | None
+    ) -> None:
+        self.X, self.x_rows, self.costs = X, x_rows, labels.weights
+        self.branches = Branches.of(labels.space)
+        self.members, self.positives = self.branches.examples(labels)
+        # The group whose documents each branch learns from.
+        self.sources = self.branches.groups * (negatives == "siblings")
+        needed = np.flatnonzero(~self.branches.is_certain)
+        row_size = X.nnz / X.shape[0] if sparse.issparse(X) else X.shape[1]
+        sizes = np.diff(self.members.indptr)[self.sources[needed]] * (row_size + 10)
+        shares = _share_out(self.sources[needed], sizes, labels.hierarchy, effective_n_jobs(n_jobs))
+        self.shares = [needed[share] for share in shares]
+
+    @property
+    def order(self) -> Array:
+        """The branches that get a classifier, in the order of the tasks."""
+        return np.concatenate([*self.shares, np.zeros(0, dtype=int)])
+
+    def tasks(self) -> Iterator[Task]:
+        for share in self.shares:
+            sources = self.sources[share]
+            starts = np.flatnonzero(np.diff(sources, prepend=-1))
+            members, positives = self.members[:, sources[starts]], self.positives[:, share]
+            task = Task(
+                self.X,
+                self.x_rows,
+                self.costs,
+                members,
+                np.append(starts, len(share)),
+                positives,
+                share,
+            )
+            yield task if sources[0] == 0 else _without_unused_rows(task)
+
+
+def run_plans(
     work: Callable[[Task], Any],
-    X: Any,
-    x_rows: Array,
-    labels: TrainingSet,
-    branches: Branches,
+    plans: list[Plan],
     *,
-    negatives: str,
     n_jobs: int | None,
     prefer: str,
     verbose: bool,
-) -> tuple[Array, list[Any]]:
-    """Run `work` on the branches that need a classifier. Returns them, and the results."""
-    members, positives = branches.examples(labels)
-    needed = np.flatnonzero(~branches.is_certain)
-    sources = branches.groups[needed] * (negatives == "siblings")
-    row_size = X.nnz / X.shape[0] if sparse.issparse(X) else X.shape[1]
-    costs = np.diff(members.indptr)[sources] * (row_size + 10) / WIDTH
-    shares = _share_out(needed, sources, costs, labels, effective_n_jobs(n_jobs))
-
-    def tasks() -> Iterator[Task]:
-        for share in shares:
-            source = sources[share]
-            starts = np.flatnonzero(np.diff(source, prepend=-1))
-            task = Task(
-                X,
-                x_rows,
-                labels.weights,
-                members[:, source[starts]],
-                np.append(starts, len(share)),
-                positives[:, needed[share]],
-                needed[share],
-            )
-            yield task if source[0] == 0 else _without_unused_rows(task)
-
-    parallel = Parallel(
-        n_jobs, prefer=prefer, batch_size=1, return_as="generator" if verbose else "list"
-    )
-    results = parallel(delayed(work)(task) for task in tasks())
+) -> Iterator[list[Any]]:
+    """Run all the plans' tasks in one pool, and yield each plan's results as they are complete."""
+    tasks = (delayed(work)(task) for plan in plans for task in plan.tasks())
+    results = Parallel(n_jobs, prefer=prefer, batch_size=1, return_as="generator")(tasks)
     if verbose:
-        results = list(tqdm(results, "Subtrees", total=len(shares), leave=False))
-    return needed[np.concatenate([*shares, needed[:0]])], results
+        results = iter(
+            tqdm(results, "Subtrees", total=sum(len(p.shares) for p in plans), leave=False)
+        )
+    for plan in plans[:-1]:
+        yield list(islice(results, len(plan.shares)))
+    yield list(results)
 
 
-def _share_out(
-    needed: Array, sources: Array, costs: Array, labels: TrainingSet, n_workers: int
-) -> list[Array]:
+def _share_out(sources: Array, sizes: Array, hierarchy: Hierarchy, n_workers: int) -> list[Array]:
     """Split the branches into tasks of about equal cost, costliest first.
 
     Tasks part only between the solver's blocks, so their number cannot change the result.
     """
-    if len(needed) == 0:
+    if len(sources) == 0:
         return []
-    hierarchy = labels.hierarchy
     lineage = hierarchy._lineage
     subtrees = np.append(-1, lineage.indices[lineage.indptr[:-1]])[sources]
     order = np.argsort(subtrees, kind="stable")
-    subtrees, sources = subtrees[order], sources[order]
+    sources = sources[order]
     job_starts = np.flatnonzero(np.diff(sources, prepend=-1))
     within_job = np.arange(len(order)) - np.repeat(
         job_starts, np.diff(job_starts, append=len(order))
     )
     block_starts = np.flatnonzero(within_job % WIDTH == 0)
-    block_costs = costs[order][block_starts] * WIDTH
+    block_costs = sizes[order][block_starts]
     budget = min(block_costs.sum() / (_TASKS_PER_WORKER * n_workers), _MOST_ENTRIES_PER_TASK)
     # The top level reads every row, so it never shares a task with a subtree.
     bins = 2 * (offsets(block_costs.astype(np.int64))[:-1] // budget) + (sources[block_starts] > 0)

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from .._compile import kernel
+from .._lanes import prefetch
 from .._rows import Array, Rows, offsets
-from ._lanes import prefetch
 from ._terms import CHARACTERS, Terms
 
 

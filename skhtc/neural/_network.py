@@ -22,7 +22,7 @@ _BUILDING = threading.Lock()
 
 
 class Network(nn.Module):
-    """Maps a padded batch to logits."""
+    """Maps a padded batch to whatever its loss needs."""
 
     most_tokens: int = 2**15  # in one forward pass; a larger batch is split
     tokens_at_once_on_a_cpu: int = 2**11  # when predicting; more fall out of its caches
@@ -43,8 +43,8 @@ class Network(nn.Module):
             name: t.detach().to("cpu", copy=True).numpy() for name, t in self.state_dict().items()
         }
 
-    def load_weights(self, weights: Weights) -> None:
-        self.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+    def load_weights(self, weights: Weights, *, strict: bool = True) -> None:
+        self.load_state_dict({name: torch.tensor(array) for name, array in weights.items()}, strict)
 
 
 def infer(

@@ -23,8 +23,8 @@ from ._network import Network, score_rows
 from ._progress import Progress
 from ._tokens import Sequences
 
-# Each document's loss, from the logits of some rows.
-Loss = Callable[[Tensor, Array], Tensor]
+# Each document's loss, from the network's output for some rows.
+Loss = Callable[[Any, Array], Tensor]
 
 _RAMP = 0.06
 
@@ -75,7 +75,9 @@ class Trainer:
             raise ValueError("checkpoint must be a folder that every rank can read.")
         while len(records) < stage.epochs and not self._is_out_of_patience(records):
             records.append(self._run_epoch(network, stage, step, len(records) + 1))
-            if self.data.held_out is not None and _best_epoch(records) == len(records):
+            if self.data.held_out is not None and _is_as_good_as_any(
+                records, len(self.data.held_out)
+            ):
                 best = {k: t.detach().clone() for k, t in network.state_dict().items()}
             state = {name: part.state_dict() for name, part in parts.items()}
             self.checkpoints.write(stage.name, {"records": records, "best": best, **state})
@@ -141,6 +143,15 @@ def _best_epoch(records: list[dict[str, Any]]) -> int:
     return max((record["validation_score"], record["epoch"]) for record in records)[1]
 
 
+def _is_as_good_as_any(records: list[dict[str, Any]], n_held_out: int) -> bool:
+    """Whether the latest epoch is the best, or trails by less than half a standard error.
+
+    So small a lead is luck, and the later epoch has had more training at a lower rate.
+    """
+    best = max(record["validation_score"] for record in records)
+    return records[-1]["validation_score"] >= best - (best * (1 - best) / n_held_out) ** 0.5 / 2
+
+
 class _Stepper:
     """Makes one optimiser step. Nothing in it waits for the device."""
 
@@ -196,10 +207,8 @@ class _Stepper:
             padded = trainer.sequences.pad(group, trainer.recipe.token_dropout, rng)
             with nullcontext() if is_shared else self.forward.no_sync():
                 with hardware.autocast():
-                    logits = self.forward(*network.inputs(*padded, hardware))
-                loss = self.loss(logits.float(), group) @ hardware.tensor(
-                    self.weights[group] * counts
-                )
+                    output = self.forward(*network.inputs(*padded, hardware))
+                loss = self.loss(output, group) @ hardware.tensor(self.weights[group] * counts)
                 self.scaler.scale(loss * (hardware.n_ranks / len(batch))).backward()
             total += loss.detach()
         self.scaler.step(self.optimizer)

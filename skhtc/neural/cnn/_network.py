@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..._branches import Branches, Effort, Link
+from ..._branches import Branches, Effort
 from ..._rows import Array, Rows
 from .._network import Network
 
@@ -122,4 +122,4 @@ class CNN(Network):
         return (torch.cat(best, dim=1) + self.bias).relu(), torch.cat(ends, dim=1)
 
     def node_scores(self, *inputs: Tensor, effort: Effort) -> Rows:
-        return self.branches.search_scores(self(*inputs).cpu().numpy(), Link(), effort)
+        return self.branches.search_scores(self(*inputs).cpu().numpy(), effort)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -15,6 +16,7 @@ from ..._training_set import HeldOut, TrainingSet
 from ...hierarchy import Hierarchy
 from .._estimator import AUTO, LOOP_RULES, SHARE, NeuralClassifier
 from .._hub import load_encoder, load_tokenizer
+from .._tokens import Sequences, Tokenizer
 from ._confusion import importance_of
 from ._heads import FLATTENED_LAYERS
 from ._label_encoder import group_bounds
@@ -60,7 +62,8 @@ class PeerHTCClassifier(NeuralClassifier):
         How many peers each label keeps. None keeps all.
     n_exemplars : int, default=32
         Under the softmax over paths, keep the vectors of up to this many training documents a
-        label, and favour a label whose nearest one is close to the text. It helps rare labels.
+        label. Training draws each text towards those of its label, and a prediction favours a label
+        whose nearest one is close. It helps rare labels.
     epochs : int or "auto", default="auto"
         Of the main stage. "auto" is 4, or 8 with a frozen encoder, and more for small data.
     warmup_epochs : int, default=1
@@ -291,8 +294,57 @@ class PeerHTCClassifier(NeuralClassifier):
         with hardware.seeded(seed):
             config, pretrained = load_encoder(self.encoder)
         tokens, extra = tokenizer(data.X), tokenizer(unlabelled) if unlabelled else None
+        model = self._untrained_model(tokenizer, config, data, seed)
+        key = warm_up_key = ""
+        if self.memory is not None or self.checkpoint is not None:  # hashing takes a moment
+            arrays = {name: tensor.numpy() for name, tensor in pretrained.items()}
+            inputs = joblib.hash(
+                (tokens, extra, tokenizer, config, arrays, seed, repr(hardware.dtype))
+            )
+            key = self._fingerprint(data, inputs)
+            warm_up_key = self._fingerprint(data, inputs, ignore=("tau", "adjacency", "epochs"))
+        epochs = self._count_epochs(len(rows), 8 if self.freeze_encoder else 4)
+        n_passes = epochs + self._warm_up_passes + COST_OF_ENCODING * self.freeze_encoder
+        advice = (
+            "Use a GPU or a lower max_length."
+            if self.freeze_encoder
+            else "Use a GPU or freeze_encoder=True."
+        )
+        with self._trainer(
+            data, rows, tokens, hardware, seed, key=key, n_passes=n_passes, advice=advice
+        ) as trainer:
+            rates = None if self.freeze_encoder else self.learning_rate, self._head_rate()
+            stages = Stages(
+                trainer,
+                model,
+                pretrained,
+                *rates,
+                self.n_peers,
+                self.n_exemplars * model.sums_paths,
+            )
+            importance, weights = data.indicator.astype(np.float32), None
+            self.adjacency_ = self.confusion_ = None
+            if self._warm_up_passes:
+                warm_up = self._warm_up(stages, extra, warm_up_key)
+                importance, weights = (
+                    importance_of(data.indicator, warm_up.confusion, self.tau),
+                    warm_up.weights,
+                )
+                self.adjacency_, self.confusion_ = (
+                    self._choose_adjacency(warm_up, data),
+                    warm_up.confusion,
+                )
+            network = stages.start(self.adjacency_, weights)
+            stages.train(network, "main", epochs, importance)
+            held_out = stages.finish(network)
+        self.label_embeddings_ = label_embeddings(network)
+        return replace(model, adjacency=self.adjacency_, weights=network.weights()), held_out
+
+    def _untrained_model(
+        self, tokenizer: Tokenizer, config: str, data: TrainingSet, seed: int
+    ) -> PeerModel:
         bounds = group_bounds(data.space, self.gcn_strategy)
-        model = PeerModel(
+        return PeerModel(
             tokenizer=tokenizer,
             encoder_config=config,
             space=data.space,
@@ -306,73 +358,40 @@ class PeerHTCClassifier(NeuralClassifier):
             device=self.device,
             precision=self.precision,
         )
-        inputs = None
-        if self.memory is not None or self.checkpoint is not None:
-            arrays = {name: tensor.numpy() for name, tensor in pretrained.items()}
-            inputs = joblib.hash(
-                (tokens, extra, tokenizer, config, arrays, seed, repr(hardware.dtype))
-            )
-        epochs = self._count_epochs(len(rows), 8 if self.freeze_encoder else 4)
-        warms_up = self.gcn_strategy is not None or self.tau > 0
-        warm_up_passes = (self.warmup_epochs + COST_OF_SCORING) * warms_up
-        with self._trainer(
-            *(data, rows, tokens, hardware, seed),
-            key=self._fingerprint(data, inputs) if inputs else "",
-            n_passes=epochs + warm_up_passes + COST_OF_ENCODING * self.freeze_encoder,
-            advice="Use a GPU, or a lower max_length"
-            + " or freeze_encoder=True" * (not self.freeze_encoder)
-            + ".",
-        ) as trainer:
-            encoder_rate = None if self.freeze_encoder else self.learning_rate
-            stages = Stages(
-                trainer, model, pretrained, encoder_rate, self._head_rate(), self.n_peers
-            )
-            importance, weights = data.indicator.astype(np.float32), None
-            self.adjacency_ = self.confusion_ = None
-            if warms_up:
-                warm_up = self._remember(
-                    self._fingerprint(
-                        data, inputs, ignore=("tau", "adjacency", "epochs", "n_exemplars")
-                    )
-                    if inputs
-                    else "",
-                    lambda: stages.warm_up(
-                        self.warmup_epochs, extra, keep_weights=not self.retrain
-                    ),
-                )
-                if not trainer.history:
-                    trainer.progress.skip(warm_up_passes * len(rows))
-                    trainer.history = warm_up.history
-                self.adjacency_, self.confusion_ = warm_up.rank_adjacency, warm_up.confusion
-                if self.gcn_strategy is not None and self.adjacency == "embedding":
-                    self.adjacency_ = adjacency_of(warm_up.label_embeddings, bounds, self.n_peers)
-                importance, weights = (
-                    importance_of(data.indicator, warm_up.confusion, self.tau),
-                    warm_up.weights,
-                )
-            network = stages.start(self.adjacency_, weights)
-            stages.train(network, "main", epochs, importance)
-            if self.n_exemplars and model.sums_paths:
-                held_out = stages.add_exemplars(network, self.n_exemplars)
-            else:
-                held_out = trainer.score_held_out(network)
-        self.label_embeddings_ = label_embeddings(network)
-        return replace(model, adjacency=self.adjacency_, weights=network.weights()), held_out
+
+    def _choose_adjacency(self, warm_up: WarmUp, data: TrainingSet) -> Any:
+        if self.gcn_strategy is None or self.adjacency == "rank":
+            return warm_up.rank_adjacency
+        bounds = group_bounds(data.space, self.gcn_strategy)
+        return adjacency_of(warm_up.label_embeddings, bounds, self.n_peers)
+
+    @property
+    def _warm_up_passes(self) -> float:
+        is_needed = self.gcn_strategy is not None or self.tau > 0
+        return self.warmup_epochs + COST_OF_SCORING if is_needed else 0
 
     def _head_rate(self) -> float:
         if not isinstance(self.head_learning_rate, str):
             return self.head_learning_rate
         return 1e-4 if self.head == "flattened" else 3e-3 if self.freeze_encoder else 1e-3
 
-    def _remember(self, key: str, compute: Callable[[], WarmUp]) -> WarmUp:
-        memory = self.memory
+    def _warm_up(self, stages: Stages, unlabelled: Sequences | None, key: str) -> WarmUp:
+        """Run the warm-up, or fetch it from `memory`."""
+        compute = partial(
+            stages.warm_up, self.warmup_epochs, unlabelled, keep_weights=not self.retrain
+        )
+        memory, trainer = self.memory, stages.trainer
         if not isinstance(memory, joblib.Memory):
             memory = joblib.Memory(memory and Path(memory).expanduser(), verbose=0)
         if memory.location is None:
             return compute()
         # Whoever comes second waits for the first, and then finds the result.
         with FileLock(Path(memory.location) / f"skhtc-{key}.lock"):
-            return memory.cache(_warm_up, ignore=["compute"])(key, compute)
+            warm_up = memory.cache(_warm_up, ignore=["compute"])(key, compute)
+        if not trainer.history:
+            trainer.progress.skip(self._warm_up_passes * len(trainer.rows))
+            trainer.history = warm_up.history
+        return warm_up
 
     @property
     def _saved_as(self) -> dict[str, Any]:

@@ -8,9 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ..._regression import fit_softmax, softmax
 from ..._rows import Array
+from ..._training_set import HeldOut
 
-USUAL_STRENGTH = 10.0
+_USUAL_STRENGTH = 10.0
+_MOST_STRENGTH = 50.0
 _MOST_EXEMPLARS = 50_000
 
 
@@ -34,11 +37,25 @@ class Exemplars(nn.Module):
     def __init__(self, directions: Tensor, columns: Tensor, n_labels: int) -> None:
         super().__init__()
         self.directions, self.columns = nn.Buffer(directions), nn.Buffer(columns)
-        self.strength = nn.Buffer(torch.tensor(USUAL_STRENGTH))
+        self.strength = nn.Buffer(torch.tensor(_USUAL_STRENGTH))
         self.n_labels = n_labels
+
+    def subset(self, keep: Tensor) -> "Exemplars":
+        return Exemplars(self.directions[keep], self.columns[keep], self.n_labels)
 
     def forward(self, directions: Tensor) -> Tensor:
         with torch.autocast(directions.device.type, enabled=False):
             cosines = directions @ self.directions.T
         nearest = cosines.new_zeros(len(cosines), self.n_labels)
         return nearest.scatter_reduce(1, self.columns.expand_as(cosines), cosines, "amax")
+
+
+def weigh_exemplars(nearest: Array, held_out: HeldOut, ends: Array) -> tuple[float, HeldOut]:
+    """The strength that best explains the held-out labels, and their scores with it."""
+    scores, labels = held_out
+    cosines = nearest[scores.row_ids, np.searchsorted(ends, scores.nodes)]
+    features = np.stack([scores.values, _USUAL_STRENGTH * cosines])
+    own, other = fit_softmax(scores, features, labels.tips, labels.weights, np.ones(2))
+    strength = min(_USUAL_STRENGTH * other / own, _MOST_STRENGTH)
+    blended = softmax(scores.with_values(scores.values + strength * cosines))
+    return strength, HeldOut(scores.with_values(np.log(blended)), labels)

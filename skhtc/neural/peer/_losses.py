@@ -9,19 +9,23 @@ from ..._rows import Array
 from ..._training_set import TrainingSet
 from .._hardware import Hardware
 from .._training import Loss
+from ._exemplars import Exemplars
 from ._network import Paths
 
+Output = tuple[Tensor, Tensor]
+
 _SMOOTHING = 0.1
+_SHARPNESS = 20.0
 
 
 def weighted_bce(importance: sparse.csr_array, hardware: Hardware) -> Loss:
     """The paper's loss. `importance` is beta at the true labels; elsewhere beta is 1."""
 
-    def loss(logits: Tensor, rows: Array) -> Tensor:
+    def loss(output: Output, rows: Array) -> Tensor:
         beta = hardware.tensor(importance[rows].toarray())
         is_true = (beta > 0).float()
         return functional.binary_cross_entropy_with_logits(
-            logits, is_true, beta + 1 - is_true, reduction="none"
+            output[0], is_true, beta + 1 - is_true, reduction="none"
         ).sum(dim=1)
 
     return loss
@@ -35,8 +39,8 @@ def weighted_paths(
     columns = np.searchsorted(data.space.ends, ends)
     end_weights = importance[data.trainable, ends]
 
-    def loss(logits: Tensor, rows: Array) -> Tensor:
-        log_probabilities = paths(logits)
+    def loss(output: Output, rows: Array) -> Tensor:
+        log_probabilities = paths(output[0])
         of_label = functional.cross_entropy(
             log_probabilities,
             hardware.tensor(columns[rows]),
@@ -46,5 +50,32 @@ def weighted_paths(
         beta = hardware.tensor(importance[rows].toarray())
         of_nodes = -(beta * (paths.under_nodes(log_probabilities) + 1e-10).log()).sum(dim=1)
         return hardware.tensor(end_weights[rows]) * of_label + of_nodes / (beta > 0).sum(dim=1)
+
+    return loss
+
+
+def with_neighbours(
+    other: Loss, exemplars: Exemplars, exemplar_rows: Array, data: TrainingSet, hardware: Hardware
+) -> Loss:
+    """Add a loss that draws each text towards the exemplars that share most of its path.
+
+    This is neighbourhood components analysis, against each exemplar's latest direction.
+    """
+    place_of = np.full(len(data), -1)
+    place_of[exemplar_rows] = np.arange(len(exemplar_rows))
+    paths = data.hierarchy._lineage[data.space.ends].T.tocsr().astype(np.float32)
+
+    def loss(output: Output, rows: Array) -> Tensor:
+        own = np.flatnonzero(place_of[rows] >= 0)
+        texts, places = hardware.tensor(own), hardware.tensor(place_of[rows[own]])
+        similarities = (_SHARPNESS * output[1]) @ exemplars.directions.clone().T
+        similarities[texts, places] = -1e4  # a text is not its own neighbour
+        exemplars.directions[places] = output[1].detach()[texts]
+        truth = data.indicator[rows]
+        shared = (truth @ paths).toarray() / np.diff(truth.indptr).astype(np.float32)[:, None]
+        credit = hardware.tensor(shared**4)[:, exemplars.columns]
+        return (
+            other(output, rows) - ((similarities.softmax(dim=1) * credit).sum(dim=1) + 1e-4).log()
+        )
 
     return loss

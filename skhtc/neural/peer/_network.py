@@ -76,22 +76,23 @@ class PeerNetwork(Network):
             return items.float()
         return self.encoder(input_ids=items.long(), attention_mask=mask.long()).last_hidden_state
 
-    def forward(self, items: Tensor, mask: Tensor) -> Tensor:
-        return self.head(self.encode(items, mask), self.labels(), mask).float()
+    def forward(self, items: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        """Each node's logit, and each text's direction."""
+        states = self.encode(items, mask)
+        return self.head(states, self.labels(), mask).float(), mean_direction(states, mask)
 
     def attention(self, items: Tensor, mask: Tensor) -> Tensor:
         return self.head.attention(self.encode(items, mask), self.labels(), mask)
 
     def node_scores(self, *inputs: Tensor, effort: Effort) -> Rows:
-        states, mask = self.encode(*inputs), inputs[1]
-        logits = self(states, mask)
+        logits, directions = self(*inputs)
         if self.space.several:
             nodes = np.flatnonzero(self.space.counts)
             scores = nn.functional.logsigmoid(logits[:, nodes])
         else:
             nodes, scores = self.space.ends, self.paths(logits)
             if self.exemplars is not None:
-                bonus = self.exemplars.strength * self.exemplars(mean_direction(states, mask))
+                bonus = self.exemplars.strength * self.exemplars(directions)
                 scores = (scores + bonus).log_softmax(dim=1)
         values, columns = torch.topk(scores, min(MOST_SCORES, len(nodes)), sorted=False)
         return Rows(

@@ -1,22 +1,22 @@
 """The two stages of training (Algorithm 1)."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from scipy import sparse
 
-from ..._regression import fit_softmax, softmax
 from ..._rows import Array, Rows
 from ..._training_set import HeldOut
 from .._network import Weights, infer
 from .._tokens import Sequences
 from .._training import Stage, Trainer
 from ._confusion import confusion_of
-from ._exemplars import USUAL_STRENGTH, Exemplars, choose_exemplars
+from ._exemplars import Exemplars, choose_exemplars, weigh_exemplars
 from ._label_encoder import group_bounds
-from ._losses import weighted_bce, weighted_paths
+from ._losses import weighted_bce, weighted_paths, with_neighbours
 from ._model import PeerModel
 from ._network import PeerNetwork
 from ._relevancy import adjacency_of, rank_profiles
@@ -26,7 +26,6 @@ from ._states import embed, embed_names, encode_once
 _MOST_FOR_RANKS = 20_000_000
 _FEWEST_RANKED_DOCUMENTS = 1000
 _MOST_FOR_CONFUSION = 256
-_MOST_EXEMPLAR_RATIO = 5.0
 # Scoring a document costs about this share of training on it.
 COST_OF_SCORING = 0.3
 
@@ -49,42 +48,48 @@ class Stages:
     encoder_rate: float | None  # None freezes it
     head_rate: float
     n_peers: int | None
+    n_exemplars: int
 
     def start(
         self, adjacency: sparse.csr_array | None, weights: Weights | None = None
     ) -> PeerNetwork:
         """A network with this peer graph, and otherwise with `weights` or as before training."""
         trainer, hardware = self.trainer, self.trainer.hardware
+        learned = {
+            k: array for k, array in (weights or {}).items() if not k.endswith("peers.strengths")
+        }
         with hardware.seeded(trainer.seed):
-            network = replace(self.model, adjacency=adjacency).build()
+            network = replace(self.model, adjacency=adjacency, weights=learned).build()
         network.encoder.load_state_dict(self.pretrained)
+        network.load_weights(learned, strict=False)
         network.to(hardware.device)
-        if weights is not None:
-            learned = {
-                k: torch.tensor(v) for k, v in weights.items() if not k.endswith("peers.strengths")
-            }
-            network.load_state_dict(learned, strict=False)
-        elif self.model.head == "tied":
-            network.embeddings.data = embed_names(network, self.model.tokenizer, hardware)
         if self.model.head == "tied":
             # Half of a small encoder's weights, of which a batch uses a handful.
             network.encoder.get_input_embeddings().requires_grad_(False)
+            if weights is None:
+                network.embeddings.data = embed_names(network, self.model.tokenizer, hardware)
         if self.encoder_rate is None:
             network.encoder.requires_grad_(False)
             if trainer.sequences.items.ndim == 1:
                 trainer.sequences = encode_once(
                     network, trainer.sequences, hardware, trainer.progress
                 )
+        elif self.n_exemplars and weights is None:
+            network.exemplars = self._exemplars(network, self._exemplar_rows(trainer.rows))
         return network
 
     def train(
         self, network: PeerNetwork, name: str, epochs: int, importance: sparse.csr_array
     ) -> None:
-        trainer = self.trainer
+        trainer, data, hardware = self.trainer, self.trainer.data, self.trainer.hardware
         if self.model.sums_paths:
-            loss = weighted_paths(importance, trainer.data, network.paths, trainer.hardware)
+            loss = weighted_paths(importance, data, network.paths, hardware)
         else:
-            loss = weighted_bce(importance, trainer.hardware)
+            loss = weighted_bce(importance, hardware)
+        if network.exemplars is not None:
+            loss = with_neighbours(
+                loss, network.exemplars, self._exemplar_rows(trainer.rows), data, hardware
+            )
         trained = {name: p for name, p in network.named_parameters() if p.requires_grad}
         encoder = [trained.pop(name) for name in list(trained) if name.startswith("encoder.")]
         rates: Any = [(encoder, self.encoder_rate), (list(trained.values()), self.head_rate)]
@@ -113,31 +118,37 @@ class Stages:
             weights, label_embeddings(network), rank_adjacency, confusion, trainer.history
         )
 
-    def add_exemplars(self, network: PeerNetwork, per_label: int) -> HeldOut | None:
-        """Give the network exemplars, weighed on the held-out rows, and score those rows."""
-        trainer, hardware, ends = self.trainer, self.trainer.hardware, self.model.space.ends
-        data = trainer.data
-        columns = np.searchsorted(ends, data.tips.indices[: len(data.trainable)])
-        rows = choose_exemplars(data.trainable, columns, per_label, trainer.seed)
-        trainer.progress.describe("keeping exemplars")
-        directions = embed(network, trainer.sequences, rows, hardware)
-        labels = hardware.tensor(columns[rows])
-        held_out, strength = trainer.score_held_out(network), USUAL_STRENGTH
+    def finish(self, network: PeerNetwork) -> HeldOut | None:
+        """Score the held-out rows. Renew the exemplars, weigh them on those rows, and add them."""
+        trainer, data, hardware = self.trainer, self.trainer.data, self.trainer.hardware
+        network.exemplars = None
+        held_out = trainer.score_held_out(network)
+        if not self.n_exemplars:
+            return held_out
+        rows = self._exemplar_rows(data.trainable)
+        exemplars = self._exemplars(network, rows)
         if held_out is not None and data.held_out is not None:
-            scores, truth = held_out
-            is_trained = hardware.tensor(np.isin(rows, trainer.rows))
-            seen = Exemplars(directions[is_trained], labels[is_trained], len(ends))
-            nearest = seen(embed(network, trainer.sequences, data.held_out, hardware)).cpu().numpy()
-            bonus = USUAL_STRENGTH * nearest[scores.row_ids, np.searchsorted(ends, scores.nodes)]
-            features = np.stack([scores.values, bonus])
-            own, other = fit_softmax(scores, features, truth.tips, truth.weights, np.ones(2))
-            ratio = min(other / own, _MOST_EXEMPLAR_RATIO)
-            blended = softmax(scores.with_values(scores.values + ratio * bonus))
-            held_out = HeldOut(scores.with_values(np.log(blended + 1e-300)), truth)
-            strength *= ratio
-        network.exemplars = Exemplars(directions, labels, len(ends)).to(hardware.device)
-        network.exemplars.strength.fill_(strength)
+            trained = exemplars.subset(hardware.tensor(np.isin(rows, trainer.rows)))
+            nearest = trained(embed(network, trainer.sequences, data.held_out, hardware))
+            strength, held_out = weigh_exemplars(nearest.cpu().numpy(), held_out, data.space.ends)
+            exemplars.strength.fill_(strength)
+        network.exemplars = exemplars
         return held_out
+
+    @cached_property
+    def _columns(self) -> Array:
+        data = self.trainer.data
+        return np.searchsorted(data.space.ends, data.tips.indices[: len(data.trainable)])
+
+    def _exemplar_rows(self, rows: Array) -> Array:
+        return choose_exemplars(rows, self._columns, self.n_exemplars, self.trainer.seed)
+
+    def _exemplars(self, network: PeerNetwork, rows: Array) -> Exemplars:
+        trainer, hardware = self.trainer, self.trainer.hardware
+        trainer.progress.describe("encoding exemplars")
+        directions = embed(network, trainer.sequences, rows, hardware)
+        columns = hardware.tensor(self._columns[rows])
+        return Exemplars(directions, columns, len(trainer.data.space.ends)).to(hardware.device)
 
     def _probabilities(
         self, network: PeerNetwork, sequences: Sequences, rows: Array
@@ -149,7 +160,7 @@ class Stages:
         is_sampled[np.random.default_rng(trainer.seed).permutation(rows)[:n_sampled]] = True
         n_kept = n_nodes if n_nodes <= _MOST_FOR_CONFUSION else _MOST_FOR_CONFUSION // 4
         groups, likeliest, sample = [], [], []
-        for group, logits in infer(network, sequences, rows, trainer.hardware):
+        for group, (logits, _) in infer(network, sequences, rows, trainer.hardware):
             under = (
                 network.paths.under_nodes(network.paths(logits))
                 if self.model.sums_paths

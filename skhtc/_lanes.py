@@ -75,6 +75,17 @@ def load(_: Any, array: Any, row: Any) -> _Typed:
 
 
 @intrinsic
+def load_at(_: Any, array: Any, position: Any) -> _Typed:
+    """`WIDTH` items of a flat float32 array, from any position."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = _address(context, builder, signature, values, _VECTOR.element)
+        return builder.load(builder.bitcast(address, _VECTOR.as_pointer()), align=4)
+
+    return _lanes(array, position), generate
+
+
+@intrinsic
 def store(_: Any, array: Any, row: Any, lanes: Any) -> _Typed:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         builder.store(values[2], _address(context, builder, signature, values, _VECTOR), align=4)
