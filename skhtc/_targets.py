@@ -240,8 +240,11 @@ class Targets:
         if self.form == "indicator":
             return self._write_indicator(answers)
         if self.form == "several":
-            labels = [self._copy(node, "item") for node in answers.nodes.tolist()]
             row_type = set if self.packaging["row"] == "set" else list
+            order = (
+                np.lexsort((answers.nodes, answers.row_ids)) if row_type is list else slice(None)
+            )
+            labels = [self._copy(node, "item") for node in answers.nodes[order].tolist()]
             bounds = pairwise(answers.indptr.tolist())
             return object_array([row_type(labels[start:end]) for start, end in bounds])
         nodes = answers.nodes

@@ -55,7 +55,9 @@ ONE_PATH_FORMS = {
 }
 SEVERAL_FORMS = {
     "sets": list,
-    "lists of paths": lambda y: [[label.split(" > ") for label in sorted(row)] for row in y],
+    "lists of paths": lambda y: [
+        [label.split(" > ") for label in sorted(row, key=SHOP.index)] for row in y
+    ],
     "dense": lambda y: SHOP.encode(y).toarray(),
     "sparse": lambda y: sparse.csr_matrix(SHOP.encode(y)),
     "indicator frame": lambda y: pd.DataFrame(SHOP.encode(y).toarray(), columns=SHOP.nodes).iloc[
@@ -90,7 +92,7 @@ def build_tiny_encoder(folder):
     return str(folder)
 
 
-def make_estimator(kind, encoder, **parameters):
+def make_estimator(kind, encoder, /, **parameters):
     if kind == "svm":
         return skhtc.LocalPerNodeLinear(**{"n_jobs": 1} | parameters)
     if kind == "ensemble":

@@ -76,7 +76,14 @@ def test_cross_validation_of_a_pipeline(case):
     clf, X, y, _ = case
     pipeline = make_pipeline(FunctionTransformer(list), clone(clf))
     folds = list(HierarchicalKFold(2).split(X, y))
-    scores = cross_val_score(pipeline, X, y, cv=folds, scoring=hierarchical_scorer("f1"))
+    options = {"cv": folds, "scoring": hierarchical_scorer("f1")}
+    if sparse.issparse(y):  # cross_val_score itself refuses it
+        scores = [
+            options["scoring"](pipeline.fit([X[i] for i in a], y[a]), [X[i] for i in b], y[b])
+            for a, b in folds
+        ]
+    else:
+        scores = cross_val_score(pipeline, X, y, **options)
     predicted = cross_val_predict(pipeline, X, y, cv=HierarchicalKFold(2))
     pooled = hierarchical_f1_score(y, predicted, hierarchy=clf.hierarchy)
     assert 0.6 < min(scores) - 1e-9 <= pooled <= max(scores) + 1e-9

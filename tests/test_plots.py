@@ -87,7 +87,7 @@ def test_several_labels():
 def test_peers_and_history(peer, case):
     clf = peer(validation_fraction=0.2, epochs=2).fit(*case[1:])
     display = metrics.PeerRelevancyDisplay.from_estimator(clf)
-    np.testing.assert_array_equal(display.relevancy, clf.adjacency_.toarray()[:3, :3])
+    np.testing.assert_array_equal(display.relevancy, clf.relevancy_.toarray()[:3, :3])
     assert AWKWARD in drawn_text(display)
     assert "Validation hF1" in drawn_text(metrics.TrainingHistoryDisplay.from_estimator(clf))
     with pytest.raises(ValueError, match="PeerHTCClassifier"):

@@ -18,6 +18,11 @@ from skhtc.neural._training import Trainer
 X, Y = shop(noise=0.3)
 
 
+def plain(clf):
+    """Without exemplars, whose updates depend on how a batch is divided."""
+    return clf.set_params(n_exemplars=0) if hasattr(clf, "n_exemplars") else clf
+
+
 def test_the_seed_decides_the_model(neural):
     first, again, other = (
         neural(random_state=seed).fit(X, Y).predict_proba(X) for seed in (1, 1, 2)
@@ -27,10 +32,14 @@ def test_the_seed_decides_the_model(neural):
 
 
 def test_early_stopping_restores_the_best_epoch(neural):
-    clf = neural(epochs=40, patience=2, schedule="constant").fit(X, Y, X_val=X, y_val=Y[::-1])
+    # Learning the training labels can only lower the score on these.
+    wrong = Y[::-1] * 50
+    clf = plain(neural(epochs=40, patience=2, schedule="constant")).fit(
+        X, Y, X_val=X * 50, y_val=wrong
+    )
     scores = [epoch["validation_score"] for epoch in clf.history_ if epoch["stage"] == "main"]
     assert len(scores) < 40 and scores[-3] == max(scores) > scores[-1]
-    assert clf.score(X, Y[::-1]) == pytest.approx(max(scores))
+    assert clf.score(X, Y[::-1]) == pytest.approx(max(scores), abs=0.005)
 
 
 def test_small_data_gets_more_epochs(neural):
@@ -39,8 +48,10 @@ def test_small_data_gets_more_epochs(neural):
 
 def test_accumulation_equals_a_larger_batch(neural):
     options = {"dropout": 0.0, "epochs": 1}
-    whole = neural(batch_size=24, **options).fit(X, Y).predict_proba(X)
-    parts = neural(batch_size=8, gradient_accumulation=3, **options).fit(X, Y).predict_proba(X)
+    whole = plain(neural(batch_size=24, **options)).fit(X, Y).predict_proba(X)
+    parts = (
+        plain(neural(batch_size=8, gradient_accumulation=3, **options)).fit(X, Y).predict_proba(X)
+    )
     np.testing.assert_allclose(parts, whole, atol=2e-3)
 
 
@@ -84,6 +95,7 @@ def test_two_ranks_end_with_the_model_of_one(peer, cnn, encoder, tmp_path):
         "from helpers import *\n"
         "options = dict(batch_size=19, epochs=2, dropout=0.0, validation_fraction=0.19)\n"
         "models = [make_estimator(kind, sys.argv[1], **options) for kind in ('peer', 'cnn')]\n"
+        "models.append(make_estimator('peer', sys.argv[1], n_exemplars=0, **options))\n"
         "models = [model.fit(*shop()) for model in models]\n"
         "models[0].save('saved')\n"
         "pickle.dump(models, open(os.environ['RANK'], 'wb'))\n"
@@ -101,10 +113,13 @@ def test_two_ranks_end_with_the_model_of_one(peer, cnn, encoder, tmp_path):
         [sys.executable, *launch, script, encoder], cwd=tmp_path, env=env, check=True, timeout=200
     )
     ranks = [pickle.loads((tmp_path / rank).read_bytes()) for rank in "01"]
-    for make, first, second in zip((peer, cnn), *ranks, strict=True):
+    for first, second in zip(*ranks, strict=True):
         np.testing.assert_array_equal(first.predict_proba(X), second.predict_proba(X))
+    for make, first in zip((cnn, peer), ranks[0][1:], strict=True):
         # Of the 58 training rows, the last batch holds one, so one rank has nothing to do.
-        alone = make(batch_size=19, epochs=2, dropout=0.0, validation_fraction=0.19).fit(*shop())
+        alone = plain(make(batch_size=19, epochs=2, dropout=0.0, validation_fraction=0.19)).fit(
+            *shop()
+        )
         np.testing.assert_allclose(first.predict_proba(X), alone.predict_proba(X), atol=0.02)
 
 

@@ -22,7 +22,7 @@ from ._tables import Columns, Table, match_header, outline_table
 _DELIMITERS = "\t;|,"
 _ROWS_ABOVE_HEADER = 20
 # "#1 Best Sellers" and "#tags > #food" are categories.
-_COMMENT = re.compile(r"#+(\s.*|[^\d\s][^>\t]*)?|// .*", re.DOTALL)
+_COMMENT = re.compile(r"#+(\s.*|[^\d\s][^>\t]*)?|// .*|```\w*", re.DOTALL)
 
 
 def read_outline(
@@ -62,7 +62,7 @@ def _read_text(file: Path, encoding: str) -> str:
         raise ValueError(
             f"It is not {encoding} text. Pass encoding=, such as 'cp1252' or 'utf-16'."
         )
-    return text
+    return text.replace("\xa0", " ")
 
 
 def _read_sheet(file: Path, sheet: str | None) -> Table:
@@ -109,9 +109,9 @@ def _outline_rows(
 
     # Names hold commas more often than tabs, so a tab needs less evidence.
     likely = [d for d in tables if share_split(d) > (0.5 if d == "," else 0.25 * (d != "\t"))]
-    has_paths = layout != "edges" and 4 * sum(sep.strip() in s for s in lines.values()) >= len(
-        lines
-    )
+    # Beside columns, a bare ">" is more likely part of a name.
+    n_paths = sum((sep if likely else sep.strip()) in line for line in lines.values())
+    has_paths = layout != "edges" and 4 * n_paths >= len(lines)
     if not by_position and (has_paths or not likely):
         is_indented = 0 < sum(line[0].isspace() for line in lines.values()) < len(lines)
         if is_indented and not has_paths and layout is None:

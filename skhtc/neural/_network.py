@@ -35,6 +35,9 @@ class Network(nn.Module):
         """A `Model`'s log-scores."""
         raise NotImplementedError
 
+    def synchronise(self) -> None:
+        """After a distributed epoch, share between the ranks what gradients do not carry."""
+
     def inputs(self, items: Array, mask: Array, hardware: Hardware) -> list[Tensor]:
         return [hardware.tensor(array) for array in self.collate(items, mask)]
 

@@ -107,6 +107,8 @@ class Trainer:
             for batch in batches:
                 total += step(batch, rng)
                 self.progress.advance(len(batch))
+        if hardware.n_ranks > 1:
+            network.synchronise()
         loss = sum(hardware.gather(total.item())) / len(self.rows)
         if not np.isfinite(loss):
             raise FloatingPointError("The loss is no longer finite. Lower the learning rate.")

@@ -34,7 +34,7 @@ class PeerRelevancyDisplay(Display):
             raise ValueError("This needs a fitted PeerHTCClassifier with a gcn_strategy.")
         hierarchy, adjacency = estimator.hierarchy_, estimator.adjacency_
         if nodes is None:
-            shown = np.flatnonzero(hierarchy._levels == level)
+            shown, adjacency = np.flatnonzero(hierarchy._levels == level), estimator.relevancy_
             strengths = adjacency[shown][:, shown].sum(axis=1)
             shown = np.sort(shown[np.argsort(-strengths, kind="stable")[:_MOST_LABELS]])
         else:
@@ -80,13 +80,13 @@ class TrainingHistoryDisplay(Display):
     def plot(self, ax: Any = None) -> Self:
         """Draw the curves, with the warm-up shaded."""
         ax = self._open(ax, (6.5, 4))
-        curves = [(ax, "loss", "Training loss", "tab:blue")]
+        curves = [(ax, "loss", "Training loss", "tab:blue", "o")]
         if self.history[0]["validation_score"] is not None:
-            curves.append((ax.twinx(), "validation_score", "Validation hF1", "tab:orange"))
+            curves.append((ax.twinx(), "validation_score", "Validation hF1", "tab:orange", "x"))
         for stage, group in groupby(enumerate(self.history, 1), lambda item: item[1]["stage"]):
             epochs, records = zip(*group, strict=True)
-            for axis, key, title, colour in curves:
-                axis.plot(epochs, [record[key] for record in records], "o-", color=colour)
+            for axis, key, title, colour, marker in curves:
+                axis.plot(epochs, [record[key] for record in records], marker + "-", color=colour)
                 axis.set_ylabel(title, color=colour)
             if stage != "main":
                 ax.axvspan(epochs[0] - 0.5, epochs[-1] + 0.5, color="grey", alpha=0.15, label=stage)

@@ -75,7 +75,7 @@ class HierarchyScoreDisplay(PredictionDisplay):
             linewidths=0.7 * has_room,
         )
         ax.add_collection(boxes)
-        n_characters = int(inches[0] / n_columns * 72 / (0.52 * FONT_SIZE))
+        n_characters = int(inches[0] / n_columns * 72 / (0.57 * FONT_SIZE))
         for box in np.flatnonzero(has_room):
             score = self.scores[nodes[box]]
             figure = "" if np.isnan(score) else f"  {score:.2f}"

@@ -21,7 +21,7 @@ from ._confusion import importance_of
 from ._heads import FLATTENED_LAYERS
 from ._label_encoder import group_bounds
 from ._model import PeerModel
-from ._relevancy import adjacency_of, random_adjacency
+from ._relevancy import random_adjacency
 from ._stages import COST_OF_SCORING, Stages, WarmUp, label_embeddings
 from ._states import COST_OF_ENCODING
 
@@ -95,6 +95,9 @@ class PeerHTCClassifier(NeuralClassifier):
     {shared_attributes}
     adjacency_ : sparse array of shape (n_nodes, n_nodes), or None
         The peer graph that the warm-up found, with which the main stage starts.
+    relevancy_ : sparse array of shape (n_nodes, n_nodes), or None
+        The same, among the labels of each level. Across levels, a label's own ancestors and
+        descendants crowd out its other peers.
     confusion_ : sparse array of shape (n_nodes, n_nodes), or None
         The warm-up's confusion (eq. 5).
     label_embeddings_ : ndarray of shape (n_nodes, width)
@@ -323,17 +326,18 @@ class PeerHTCClassifier(NeuralClassifier):
                 self.n_exemplars * model.sums_paths,
             )
             importance, weights = data.indicator.astype(np.float32), None
-            self.adjacency_ = self.confusion_ = None
+            self.adjacency_ = self.relevancy_ = self.confusion_ = None
             if self._warm_up_passes:
                 warm_up = self._warm_up(stages, extra, warm_up_key)
                 importance, weights = (
                     importance_of(data.indicator, warm_up.confusion, self.tau),
                     warm_up.weights,
                 )
-                self.adjacency_, self.confusion_ = (
-                    self._choose_adjacency(warm_up, data),
-                    warm_up.confusion,
-                )
+                self.confusion_ = warm_up.confusion
+                if graphs := warm_up.rank_graphs:
+                    if self.adjacency == "embedding":
+                        graphs = stages.peer_graphs(warm_up.label_embeddings)
+                    self.adjacency_, self.relevancy_ = graphs
             network = stages.start(self.adjacency_, weights)
             stages.train(network, "main", epochs, importance)
             held_out = stages.finish(network)
@@ -358,12 +362,6 @@ class PeerHTCClassifier(NeuralClassifier):
             device=self.device,
             precision=self.precision,
         )
-
-    def _choose_adjacency(self, warm_up: WarmUp, data: TrainingSet) -> Any:
-        if self.gcn_strategy is None or self.adjacency == "rank":
-            return warm_up.rank_adjacency
-        bounds = group_bounds(data.space, self.gcn_strategy)
-        return adjacency_of(warm_up.label_embeddings, bounds, self.n_peers)
 
     @property
     def _warm_up_passes(self) -> float:

@@ -38,7 +38,19 @@ class Exemplars(nn.Module):
         super().__init__()
         self.directions, self.columns = nn.Buffer(directions), nn.Buffer(columns)
         self.strength = nn.Buffer(torch.tensor(_USUAL_STRENGTH))
+        self.is_new = nn.Buffer(torch.zeros(len(columns), 1), persistent=False)
         self.n_labels = n_labels
+
+    def update(self, places: Tensor, directions: Tensor) -> None:
+        self.directions[places], self.is_new[places] = directions.detach(), 1.0
+
+    def synchronise(self) -> None:
+        """Take over the updates that the other ranks made."""
+        totals = torch.cat([self.directions * self.is_new, self.is_new], dim=1)
+        torch.distributed.all_reduce(totals)
+        sums, counts = totals[:, :-1], totals[:, -1:]
+        self.directions.copy_(torch.where(counts > 0, sums / counts, self.directions))
+        self.is_new.zero_()
 
     def subset(self, keep: Tensor) -> "Exemplars":
         return Exemplars(self.directions[keep], self.columns[keep], self.n_labels)

@@ -70,7 +70,7 @@ def with_neighbours(
         texts, places = hardware.tensor(own), hardware.tensor(place_of[rows[own]])
         similarities = (_SHARPNESS * output[1]) @ exemplars.directions.clone().T
         similarities[texts, places] = -1e4  # a text is not its own neighbour
-        exemplars.directions[places] = output[1].detach()[texts]
+        exemplars.update(places, output[1][texts])
         truth = data.indicator[rows]
         shared = (truth @ paths).toarray() / np.diff(truth.indptr).astype(np.float32)[:, None]
         credit = hardware.tensor(shared**4)[:, exemplars.columns]

@@ -62,6 +62,10 @@ class PeerNetwork(Network):
         self._settled_labels = None
         return super().train(mode)
 
+    def synchronise(self) -> None:
+        if self.exemplars is not None:
+            self.exemplars.synchronise()
+
     def labels(self) -> Tensor:
         """H*. Outside training it is computed once."""
         if self._settled_labels is not None:

@@ -35,7 +35,7 @@ class WarmUp(NamedTuple):
 
     weights: Weights | None
     label_embeddings: Array
-    rank_adjacency: sparse.csr_array | None
+    rank_graphs: tuple[sparse.csr_array, sparse.csr_array] | None
     confusion: sparse.csr_array
     history: list[dict[str, Any]]
 
@@ -96,17 +96,14 @@ class Stages:
         trainer.train(network, Stage(name, epochs, loss, rates))
 
     def warm_up(self, epochs: int, unlabelled: Sequences | None, *, keep_weights: bool) -> WarmUp:
-        trainer, space = self.trainer, self.model.space
+        trainer = self.trainer
         network = self.start(self.model.adjacency)
         self.train(network, "warm-up", epochs, trainer.data.indicator.astype(np.float32))
         trainer.progress.describe("finding peers")
         likeliest, sample = self._probabilities(network, trainer.sequences, trainer.rows)
         if unlabelled is not None:
             sample = self._probabilities(network, unlabelled, np.arange(len(unlabelled.lengths)))[1]
-        rank_adjacency = None
-        if self.model.gcn_strategy is not None:
-            bounds = group_bounds(space, self.model.gcn_strategy)
-            rank_adjacency = adjacency_of(rank_profiles(sample), bounds, self.n_peers)
+        graphs = self.peer_graphs(rank_profiles(sample)) if self.model.gcn_strategy else None
         weights = None
         if keep_weights:
             frozen = {name for name, p in network.named_parameters() if not p.requires_grad}
@@ -114,9 +111,15 @@ class Stages:
                 name: array for name, array in network.weights().items() if name not in frozen
             }
         confusion = confusion_of(trainer.data.indicator[trainer.rows], likeliest)
-        return WarmUp(
-            weights, label_embeddings(network), rank_adjacency, confusion, trainer.history
+        return WarmUp(weights, label_embeddings(network), graphs, confusion, trainer.history)
+
+    def peer_graphs(self, profiles: Array) -> tuple[sparse.csr_array, sparse.csr_array]:
+        """The GCN's graph, and the one within each level, which is easier to read."""
+        own, by_level = (
+            adjacency_of(profiles, group_bounds(self.model.space, strategy), self.n_peers)
+            for strategy in (self.model.gcn_strategy, "level_wise")
         )
+        return own, by_level
 
     def finish(self, network: PeerNetwork) -> HeldOut | None:
         """Score the held-out rows. Renew the exemplars, weigh them on those rows, and add them."""
