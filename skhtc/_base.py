@@ -19,8 +19,9 @@ from . import _validation as check
 from ._branches import Effort
 from ._decoding import Decoder
 from ._explanation import Evidence, Explanation, Step, strongest
+from ._reading import read_targets
 from ._rows import Array, Rows, object_array
-from ._targets import Targets, read_targets
+from ._targets import Targets
 from ._thresholds import MACRO_SHARES
 from ._training_set import HeldOut, TrainingSet
 from .hierarchy import Hierarchy

@@ -92,7 +92,8 @@ def holds_text(X: Any) -> bool:
     if isinstance(X, list | tuple) and X and isinstance(X[0], str):
         return True
     values = np.asarray(X, dtype=object) if isinstance(X, list | tuple) else np.asarray(X)
-    return values.dtype.kind in "OUST" and any(isinstance(v, str | bytes) for v in values.flat)
+    is_text = (isinstance(v, str | bytes) or (v is None and values.ndim == 1) for v in values.flat)
+    return values.dtype.kind in "OUST" and any(is_text)
 
 
 def check_texts(X: Any, name: str = "X") -> list[str]:

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 
+from ._reading import read_together
 from ._rows import Array
 from ._splitting import order_by_label
-from ._targets import read_together
 from ._validation import (
     BOOLEAN,
     RANDOM_STATE,

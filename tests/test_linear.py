@@ -1,6 +1,7 @@
 import json
 import lzma
 import os
+import pickle
 
 import joblib
 import numpy as np
@@ -142,6 +143,12 @@ def test_options_that_a_classifier_cannot_use_are_refused():
         LocalPerNodeLinear(LinearSVC(), C=2).fit(*shop())
 
 
+def test_repeated_entries_of_a_row_are_added_up():
+    repeated = sparse.csr_array((np.ones(12), [0] * 6 + [1] * 6, [0, 6, 12]), shape=(2, 2))
+    models = [LocalPerNodeLinear().fit(X, ["a", "b"]) for X in (repeated, repeated.toarray())]
+    np.testing.assert_array_equal(*(model.coef_.toarray() for model in models))
+
+
 def test_text_and_matrices_are_not_mixed_up():
     X, y = make_classification(random_state=0)
     with pytest.raises(ValueError, match="fitted on a matrix"):
@@ -153,7 +160,9 @@ def test_text_and_matrices_are_not_mixed_up():
 def test_a_subtrees_task_gets_only_its_rows(monkeypatch):
     tasks, solve = [], _estimator.solve
     monkeypatch.setattr(
-        _estimator, "solve", lambda task, **kw: tasks.append(task) or solve(task, **kw)
+        _estimator,
+        "solve",
+        lambda task, **kw: tasks.append(pickle.loads(pickle.dumps(task))) or solve(task, **kw),
     )
     clf = LocalPerNodeLinear(calibrate=False).fit(WORDS, LABELS)
     assert len(tasks) > 2
@@ -187,7 +196,8 @@ def test_it_compiles_with_nowhere_to_cache(tmp_path):
         "XDG_CACHE_HOME": str(tmp_path / "file"),
     }
     code = """
-from skhtc.linear._features import TextFeatures, _weigh
+from skhtc import TextFeatures
+from skhtc.linear._weighting import _weigh
 print(TextFeatures("word").fit_transform(["red lamp"]).nnz, _weigh.stats.cache_path)
 """
     assert run_python(code, env=os.environ | nowhere) == "2 None"

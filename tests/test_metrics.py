@@ -76,6 +76,12 @@ def test_tree_distance_is_the_shortest_path(true, predicted):
     )
 
 
+def test_level_numbers_that_happen_to_be_0_and_1_and_no_labels_at_all():
+    true, predicted = np.array([[1, 0], [2, 0]]), np.array([[1, 0], [1, 0]])
+    assert metrics.hierarchical_f1_score(true, predicted) == 0.5
+    assert metrics.hierarchical_f1_score([set()], [set()], zero_division=1) == 1
+
+
 def test_levels():
     scores = metrics.hierarchical_recall_score(["A > x", "B > y"], ["A > x", "B"], average="levels")
     assert scores.tolist() == [1, 0.5]

@@ -8,8 +8,8 @@ from sklearn.model_selection import cross_val_predict
 from strategies import path_lists
 
 from skhtc import Hierarchy, LocalPerNodeLinear
+from skhtc._reading import read_targets
 from skhtc._rows import Rows
-from skhtc._targets import read_targets
 from skhtc.model_selection import HierarchicalKFold
 
 CODED = Hierarchy.from_edges(
@@ -94,6 +94,7 @@ def test_lists_of_path_strings_and_polars_lists():
         (["a", ["a", "b"]], None, "mixes lists and single labels"),
         (["Home>Lamps", "Home>Rugs"], None, "sep='>'"),
         ([["Age", "x > 60"]], None, "one path or several labels"),
+        ([11], Hierarchy.from_edges([("01", "011")]), "leading zeros"),
         ([0.5, 1.5], None, "continuous"),
     ],
 )

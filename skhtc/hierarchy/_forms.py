@@ -40,8 +40,11 @@ class ParsedY:
         return int(np.searchsorted(self.indptr, np.argmax(self.codes == code), side="right")) - 1
 
 
-def parse_y(y: Any, sep: str, *, several: bool = False) -> ParsedY:
-    """Read Y. `several` says that a row of bare names is a set of labels, not a path."""
+def parse_y(y: Any, sep: str, expected: str | None = None) -> ParsedY:
+    """Read Y. The `expected` form settles what could be read in two ways.
+
+    That is a row of bare names, by default a path, and a table of 0 and 1, by default an indicator.
+    """
     if y is None:
         raise ValueError("This method requires y to be passed, but the target y is None.")
     if sparse.issparse(y):
@@ -58,11 +61,11 @@ def parse_y(y: Any, sep: str, *, several: bool = False) -> ParsedY:
     if values.size == 0:
         raise ValueError(f"y is empty, with shape {values.shape}.")
     if values.ndim == 2:
-        return _parse_table(values, columns)
+        return _parse_table(values, columns, expected != "levels")
     if values.ndim == 3:
         return _parse_rows(values.tolist(), sep, several=True)
     if values.dtype == object and _holds_any(values, _SEQUENCES + _SETS):
-        return _parse_rows(values.tolist(), sep, several)
+        return _parse_rows(values.tolist(), sep, expected == "several")
     return _parse_labels(values)
 
 
@@ -125,7 +128,7 @@ def _padding(paths: Sequence[Any]) -> dict[str, Any]:
     return {}
 
 
-def _parse_table(values: Array, columns: list[Any]) -> ParsedY:
+def _parse_table(values: Array, columns: list[Any], may_be_indicator: bool) -> ParsedY:
     n_rows, width = values.shape
     is_numeric = not isinstance(values[0, 0], str) and pd.api.types.infer_dtype(values.ravel()) in (
         "boolean",
@@ -134,7 +137,12 @@ def _parse_table(values: Array, columns: list[Any]) -> ParsedY:
         "mixed-integer-float",
         "mixed-integer",
     )
-    if is_numeric and width > 1 and pd.Series(values.ravel()).isin([0, 1]).all():
+    if (
+        may_be_indicator
+        and is_numeric
+        and width > 1
+        and pd.Series(values.ravel()).isin([0, 1]).all()
+    ):
         named = columns if columns != list(range(width)) else []
         numbers = values.astype(np.int64) if values.dtype == object else values
         return _parse_indicator(numbers, named, {})

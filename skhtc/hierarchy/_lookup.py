@@ -98,6 +98,8 @@ class Lookup:
                 " Each part is a node, but together they are no path from the top. If they are "
                 "several labels, pass each document's labels as a set."
             )
+        if isinstance(label, int) and any(key.lstrip("0") == text for key in self.by_id):
+            return f"{message} It has lost its leading zeros: read the labels with dtype=str."
         known = {key.casefold(): key for key in (*self.by_name, *self.by_id)}
         nearest = difflib.get_close_matches(text.casefold()[:200], known, cutoff=0.5)
         options = [known[key] for key in nearest] or list(self.nodes[:3])

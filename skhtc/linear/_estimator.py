@@ -23,20 +23,9 @@ from ..hierarchy import Hierarchy
 from ._examples import Examples
 from ._features import TextFeatures, are_short
 from ._foreign import ForeignModel, fit_clones
+from ._matrix import as_solver_matrix, without_repeats
 from ._model import LinearModel, SolverOptions, solve
 from ._tasks import Plan, run_plans
-
-
-def _as_solver_matrix(X: Any) -> sparse.csr_array:
-    """Float32 rows with 32-bit indices, the one layout for which the kernels are compiled."""
-    X = X if sparse.issparse(X) else sparse.csr_array(X)
-    index_type = np.int32 if X.nnz < 2**31 else np.int64
-    kinds = (X.data, np.float32), (X.indices, index_type), (X.indptr, index_type)
-    parts = tuple(np.require(part, kind, ["C", "W"]) for part, kind in kinds)
-    if parts[0] is not X.data and not np.isfinite(parts[0]).all():
-        raise ValueError("X holds values too large for float32. Scale the features.")
-    is_unchanged = all(part is old for part, (old, _) in zip(parts, kinds, strict=True))
-    return X if is_unchanged else sparse.csr_array(parts, shape=X.shape)
 
 
 @dataclass
@@ -226,7 +215,7 @@ class LocalPerNodeLinear(HierarchicalClassifier):
 
     def _as_model_input(self, X: Any) -> Any:
         is_ready = isinstance(X, list) or not isinstance(self.estimator, str)
-        return X if is_ready else _as_solver_matrix(X)
+        return X if is_ready else as_solver_matrix(X)
 
     def _fit_model(self, data: TrainingSet, seed: int) -> tuple[FeaturesThenModel, HeldOut | None]:
         is_built_in = isinstance(self.estimator, str)
@@ -242,7 +231,7 @@ class LocalPerNodeLinear(HierarchicalClassifier):
             )
         X, self.features_ = self._vectorise(data)
         # Another library's classifier may count rows, so it gets the repeated ones too.
-        examples = Examples.of(_as_solver_matrix(X), data, seed, merge=is_built_in)
+        examples = Examples.of(as_solver_matrix(X), data, seed, merge=is_built_in)
         folds, judged = self._choose_folds(data, examples)
         everything = np.ones(len(examples.rows), dtype=bool)
         plans = [self._plan(X, examples, keep) for keep in (*(~fold for fold in folds), everything)]
@@ -272,7 +261,7 @@ class LocalPerNodeLinear(HierarchicalClassifier):
 
     def _vectorise(self, data: TrainingSet) -> tuple[Any, TextFeatures | None]:
         if not isinstance(data.X, list):
-            return data.X, None
+            return without_repeats(data.X) if sparse.issparse(data.X) else data.X, None
         features = TextFeatures() if self.features is None else clone(self.features)
         if features.n_jobs == -1:
             features.set_params(n_jobs=self.n_jobs)
@@ -319,6 +308,16 @@ class LocalPerNodeLinear(HierarchicalClassifier):
         )
         results = run(partial(solve, options=options, seed=seed), prefer="threads")
         return map(partial(LinearModel.collect, options=options), plans, results)
+
+    def set_params(self, **parameters: Any) -> Self:
+        """Set parameters. A fitted model predicts with a new `n_jobs` at once."""
+        super().set_params(**parameters)
+        if self.__sklearn_is_fitted__() and "n_jobs" in parameters:
+            check.N_JOBS.check("n_jobs", self.n_jobs)
+            self._model.n_jobs = self.n_jobs
+            if self.features_ is not None:
+                self.features_.n_jobs = self.n_jobs
+        return self
 
     @property
     def branches_(self) -> list[tuple[Any, Any]]:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from functools import partial
 from itertools import pairwise
 from typing import Any, Self
 
@@ -13,12 +12,13 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .. import _validation as check
-from .._compile import kernel, map_in_threads
+from .._compile import map_in_threads
 from .._explanation import Evidence
-from .._rows import Array, Rows, object_array, offsets
+from .._rows import Array, Rows, object_array
 from ._scripts import UNSPACED_RANGES
 from ._terms import CHARACTERS, PAIR, WORD, Terms, find_terms
 from ._vocabulary import VocabularyBuilder
+from ._weighting import Stack, weighted
 
 _CHARACTERS_PER_BATCH = 250_000
 _SHORT_TEXT = 200
@@ -26,7 +26,6 @@ _KINDS = {"word": WORD, "bigram": PAIR, "char": CHARACTERS}
 _LEAD_WORDS = 16
 _UNSPACED = "".join(f"{chr(first)}-{chr(last)}" for first, last in UNSPACED_RANGES)
 _GAP = re.compile(f"(?<=[{_UNSPACED}]) (?=[{_UNSPACED}])")
-_SHARES = np.array([1.0, 0.6, 1.3])  # of a row's length, by kind of term
 
 _RULES = {
     "analyzer": check.one_of("auto")
@@ -120,11 +119,9 @@ class TextFeatures(TransformerMixin, BaseEstimator):
         found = map_in_threads(
             lambda batch: find_terms(batch, *recipe), _batches(texts), self.n_jobs
         )
-        batches = [_trimmed(builder.count(terms)) for terms in found]
+        stack = Stack(map(builder.count, found))
         vocabulary = builder.finish()
-        frequencies = np.zeros(len(vocabulary), dtype=np.int64)
-        for batch in batches:
-            _add_one_each(frequencies, batch.nodes)
+        frequencies = stack.document_frequencies(len(vocabulary))
         fewest = np.where(vocabulary.kinds == PAIR, max(2, self.min_df), self.min_df)
         keep = (frequencies >= fewest) & np.isin(vocabulary.kinds, kinds)
         if not keep.any():
@@ -134,15 +131,10 @@ class TextFeatures(TransformerMixin, BaseEstimator):
         renumbered = np.where(keep, np.cumsum(keep) - 1, -1).astype(np.int32)
         vocabulary = vocabulary if keep.all() else vocabulary.subset(keep)
         idf = (np.log((1 + len(texts)) / (1 + frequencies[keep])) + 1).astype(np.float32)
-        weigh = partial(_weighted, renumbered=renumbered, idf=idf, hashes=vocabulary.hashes)
-        batches = list(map_in_threads(weigh, batches, self.n_jobs))
-        self._vocabulary, self._recipe, self.analyzer_, self.idf_ = (
-            vocabulary,
-            recipe,
-            analyzer,
-            idf,
-        )
-        return _join(batches, len(idf))
+        stack.weigh(idf, vocabulary.hashes, renumbered, self.n_jobs)
+        self._vocabulary, self._recipe = vocabulary, recipe
+        self.analyzer_, self.idf_ = analyzer, idf
+        return stack.to_csr(len(idf))
 
     def transform(self, X: Any) -> sparse.csr_array:
         """The float32 features of the texts, one row of unit length each."""
@@ -154,9 +146,9 @@ class TextFeatures(TransformerMixin, BaseEstimator):
 
         def transform(batch: list[str]) -> Rows:
             counts = vocabulary.count(self._find_terms(batch))
-            return _weighted(counts, _AS_THEY_ARE, self.idf_, vocabulary.hashes)
+            return weighted(counts, self.idf_, vocabulary.hashes)
 
-        return _join(list(map_in_threads(transform, _batches(texts), self.n_jobs)), len(self.idf_))
+        return Stack(map_in_threads(transform, _batches(texts), self.n_jobs)).to_csr(len(self.idf_))
 
     def _find_terms(self, texts: list[str]) -> Terms:
         return find_terms(texts, *self._recipe)
@@ -192,9 +184,6 @@ class TextFeatures(TransformerMixin, BaseEstimator):
         return tags
 
 
-_AS_THEY_ARE = np.zeros(0, dtype=np.int32)
-
-
 def are_short(texts: list[str]) -> bool:
     return sum(map(len, texts)) < _SHORT_TEXT * len(texts)
 
@@ -207,70 +196,3 @@ def _batches(texts: list[str]) -> list[list[str]]:
     )
     cuts = [0, *(np.flatnonzero(np.diff(numbers)) + 1).tolist(), len(texts)]
     return [texts[start:end] for start, end in pairwise(cuts)]
-
-
-def _trimmed(counts: Rows) -> Rows:
-    """Let go of the spare room in a batch's buffers."""
-    return Rows(counts.indptr, counts.nodes.copy(), counts.values.copy())
-
-
-def _join(batches: list[Rows], n_features: int) -> sparse.csr_array:
-    indptr = offsets(np.concatenate([batch.lengths for batch in batches]))
-    columns, values = np.empty(indptr[-1], np.int32), np.empty(indptr[-1], np.float32)
-    end = indptr[-1]
-    while batches:  # each is freed once copied, so the matrix never exists twice
-        batch = batches.pop()
-        start = end - len(batch.nodes)
-        columns[start:end], values[start:end], end = batch.nodes, batch.values, start
-    indptr = indptr.astype(np.int32) if indptr[-1] < 2**31 else indptr
-    return sparse.csr_array((values, columns, indptr), shape=(len(indptr) - 1, n_features))
-
-
-def _weighted(counts: Rows, renumbered: Array, idf: Array, hashes: Array) -> Rows:
-    size = _weigh(*counts, renumbered, idf, hashes, _SHARES)
-    return Rows(counts.indptr, counts.nodes[:size], counts.values[:size])
-
-
-@kernel
-def _add_one_each(totals: Array, positions: Array) -> None:
-    for position in positions:
-        totals[position] += 1
-
-
-@kernel
-def _weigh(
-    indptr: Array,
-    columns: Array,
-    values: Array,
-    renumbered: Array,
-    idf: Array,
-    hashes: Array,
-    shares: Array,
-) -> int:
-    """Turn counts into TF-IDF in place, without the terms renumbered -1. Returns the new size."""
-    scales = np.empty(3, np.float64)
-    log_counts = np.empty(32, np.float32)
-    for count in range(1, 32):
-        log_counts[count] = 1 + np.log(count)
-    size, start = np.uint64(0), indptr[0]
-    for row in range(len(indptr) - 1):
-        first = size
-        scales[0] = scales[1] = scales[2] = 0.0
-        for k in range(np.uint64(start), np.uint64(indptr[row + 1])):
-            column = renumbered[np.uint64(columns[k])] if len(renumbered) else columns[k]
-            if column >= 0:
-                count = values[k]
-                frequency = log_counts[np.uint64(count)] if count < 32 else 1 + np.log(count)
-                value = frequency * idf[np.uint64(column)]
-                columns[size], values[size] = column, value
-                scales[hashes[np.uint64(column)] & np.uint64(3)] += value * value
-                size += np.uint64(1)
-        total = 0.0
-        for kind in range(3):
-            total += shares[kind] ** 2 * (scales[kind] > 0)
-        for kind in range(3):
-            scales[kind] = shares[kind] / np.sqrt(scales[kind] * total)
-        for k in range(first, size):
-            values[k] *= scales[hashes[np.uint64(columns[k])] & np.uint64(3)]
-        start, indptr[row + 1] = indptr[row + 1], size
-    return int(size)

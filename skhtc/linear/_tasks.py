@@ -1,8 +1,9 @@
 """Dividing a hierarchy's classifiers into joblib tasks, each with only the rows it needs."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
@@ -16,11 +17,12 @@ from .._training_set import TrainingSet
 from ..hierarchy import Hierarchy
 
 _TASKS_PER_WORKER = 2
-# Caps the copies of X that are alive at once.
+# Bounds the part of X that a task takes to another process.
 _MOST_ENTRIES_PER_TASK = 100_000_000
 
 
-class Task(NamedTuple):
+@dataclass
+class Task:
     """Some jobs. A job is a run of sibling branches, and the examples that they share."""
 
     X: Any
@@ -30,6 +32,18 @@ class Task(NamedTuple):
     branch_indptr: Array  # where each job's branches start
     positives: sparse.csc_array  # examples x branches
     branches: Array
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Threads share X, but a task that leaves the process takes only its own rows."""
+        is_used = np.zeros(len(self.x_rows), dtype=bool)
+        is_used[self.members.indices] = True
+        used, renumbered = np.flatnonzero(is_used), np.cumsum(is_used, dtype=np.int32) - 1
+        members, positives = (
+            sparse.csc_array((m.data, renumbered[m.indices], m.indptr), (len(used), m.shape[1]))
+            for m in (self.members, self.positives)
+        )
+        examples = self.X[self.x_rows[used]], np.arange(len(used)), self.costs[used]
+        return Task, (*examples, members, self.branch_indptr, positives, self.branches)
 
 
 class Plan:
@@ -68,7 +82,7 @@ class Plan:
                 positives,
                 share,
             )
-            yield task if sources[0] == 0 else _without_unused_rows(task)
+            yield task
 
 
 def run_plans(
@@ -114,21 +128,3 @@ def _share_out(sources: Array, sizes: Array, hierarchy: Hierarchy, n_workers: in
     cuts = np.flatnonzero(np.diff(bins, prepend=-1))
     shares = np.split(order, block_starts[cuts[1:]])
     return [shares[i] for i in np.argsort(-np.add.reduceat(block_costs, cuts), kind="stable")]
-
-
-def _without_unused_rows(task: Task) -> Task:
-    is_used = np.zeros(len(task.x_rows), dtype=bool)
-    is_used[task.members.indices] = True
-    used, renumbered = np.flatnonzero(is_used), np.cumsum(is_used, dtype=np.int32) - 1
-
-    def renumber(matrix: sparse.csc_array) -> sparse.csc_array:
-        parts = matrix.data, renumbered[matrix.indices], matrix.indptr
-        return sparse.csc_array(parts, shape=(len(used), matrix.shape[1]))
-
-    return task._replace(
-        X=task.X[task.x_rows[used]],
-        x_rows=np.arange(len(used)),
-        costs=task.costs[used],
-        members=renumber(task.members),
-        positives=renumber(task.positives),
-    )

@@ -7,8 +7,8 @@ from scipy import sparse
 from sklearn.metrics import average_precision_score
 
 from .. import _validation as check
+from .._reading import read_together
 from .._rows import Array
-from .._targets import read_together
 from ..hierarchy import Hierarchy
 
 _SMALLEST_PROBABILITY = 1e-15

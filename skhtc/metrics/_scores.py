@@ -8,8 +8,8 @@ from scipy import sparse
 from sklearn.exceptions import UndefinedMetricWarning
 
 from .. import _validation as check
+from .._reading import read_together
 from .._rows import Array
-from .._targets import read_together
 from ..hierarchy import Hierarchy
 
 _AVERAGE = check.one_of("micro", "macro", "weighted", "samples", "levels", None)
