@@ -74,7 +74,7 @@ def main() -> None:
         hierarchy = skhtc.Hierarchy.from_paths(paths)
     clf: Any = skhtc.LocalPerNodeLinear(hierarchy=hierarchy)
     if options.model == "peer":
-        clf = skhtc.PeerHTCClassifier(hierarchy=hierarchy, epochs=1, batch_size=256)
+        clf = skhtc.PeerHTCClassifier(hierarchy=hierarchy, epochs=1, batch_size=256, max_length=10)
     rows = []
     for size in options.sizes:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:

@@ -40,9 +40,9 @@ class Temperature:
         best = probabilities.select(is_best)
         is_right, rows = best.found_in(labels.tips), best.row_ids
         prior = np.eye(len(features))[0]
-        return cls(
-            sharpness, fit_logistic(features[:, rows], is_right, labels.weights[rows], prior, 1)
-        )
+        platt = fit_logistic(features[:, rows], is_right, labels.weights[rows], prior, 1)
+        platt[2] = max(platt[2], 0.01 - platt[0])  # past the bend, too, surer must mean likelier
+        return cls(sharpness, platt)
 
     @classmethod
     def without_negligible(cls, held_out: HeldOut) -> HeldOut:

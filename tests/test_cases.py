@@ -193,7 +193,7 @@ def test_validation_data_may_hold_unseen_labels(make):
 def test_global_state_is_left_alone(encoder):
     code = """
 import logging, random, warnings
-import numpy as np, sklearn.base, torch, transformers
+import numpy as np, pandas, polars, sklearn.base, torch, transformers
 def state():
     return repr((
         warnings.filters, logging.root.level, logging.root.handlers, random.getstate(),

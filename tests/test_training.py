@@ -42,6 +42,14 @@ def test_early_stopping_restores_the_best_epoch(neural):
     assert clf.score(X, Y[::-1]) == pytest.approx(max(scores), abs=0.005)
 
 
+def test_a_perfect_score_ends_the_fit(neural):
+    texts, labels = shop()
+    assert (
+        len(neural(epochs=40, patience=2).fit(texts, labels, X_val=texts, y_val=labels).history_)
+        < 20
+    )
+
+
 def test_small_data_gets_more_epochs(neural):
     assert len(neural(epochs="auto", batch_size="auto").fit(*shop(2)).history_) >= 40
 

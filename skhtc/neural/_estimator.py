@@ -52,7 +52,7 @@ batch_size : int or "auto", default="auto"
     validation_fraction : float or "auto", default="auto"
         The share of documents held out for early stopping and calibration, unless `fit` gets
         `X_val`. "auto" is 5%, between 50 and 5,000 documents, and none of under 300.
-    patience : int or None, default=3
+    patience : int or None, default=5
         Stop after this many epochs without a better validation hF1. The best epoch is kept;
         of epochs within half a standard error of the best, the last.
     checkpoint : str or path, optional

@@ -90,7 +90,12 @@ class Trainer:
     def _is_out_of_patience(self, records: list[dict[str, Any]]) -> bool:
         if self.data.held_out is None or self.recipe.patience is None or not records:
             return False
-        return len(records) - _best_epoch(records) >= self.recipe.patience
+        scores = [record["validation_score"] for record in records]
+        has_not_moved = min(scores) == max(scores) < 1  # common in the first, short epochs
+        return (
+            not has_not_moved
+            and len(scores) - 1 - scores.index(max(scores)) >= self.recipe.patience
+        )
 
     def _run_epoch(
         self, network: Network, stage: Stage, step: "_Stepper", epoch: int
@@ -138,11 +143,6 @@ class Trainer:
         predicted = hierarchy._close(answers.to_csr(len(hierarchy)))
         comparison = Comparison(hierarchy, labels.indicator, predicted, labels.weights)
         return score_comparison(comparison, "F1", 1.0, "micro", 0)
-
-
-def _best_epoch(records: list[dict[str, Any]]) -> int:
-    """The later epoch wins a tie, so a plateau at the start does not end the fit."""
-    return max((record["validation_score"], record["epoch"]) for record in records)[1]
 
 
 def _is_as_good_as_any(records: list[dict[str, Any]], n_held_out: int) -> bool:

@@ -160,7 +160,7 @@ class PeerHTCClassifier(NeuralClassifier):
         schedule: str = "linear",
         weight_decay: float = 0.01,
         validation_fraction: float | str = "auto",
-        patience: int | None = 3,
+        patience: int | None = 5,
         checkpoint: str | os.PathLike[str] | None = None,
         device: str = "auto",
         precision: str = "auto",
