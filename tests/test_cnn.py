@@ -52,7 +52,7 @@ def test_a_head_learns_only_from_its_parents_documents():
     hierarchy = skhtc.Hierarchy.from_paths(["A > x", "A > y", "B"])
     data = training_set(hierarchy, ["A > x", "A > y", "B"])
     logits = torch.zeros(3, 4, requires_grad=True)
-    local_loss(skhtc._branches.Branches.of(data.space), data, CPU)(
+    local_loss(skhtc._branches.Branches.of(data.space), data, 0.0, CPU)(
         logits, np.arange(3)
     ).sum().backward()
     assert logits.grad.sign().tolist() == [[-1, 1, -1, 1], [-1, 1, 1, -1], [1, -1, 0, 0]]

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -21,16 +22,21 @@ from .._training import Loss, Stage
 from ._model import CNNModel
 from ._vectors import NOT_SAVED, starting_vectors
 
+_MOST_SMOOTHED = 7
 
-def local_loss(branches: Branches, data: TrainingSet, hardware: Hardware) -> Loss:
+
+def local_loss(branches: Branches, data: TrainingSet, smoothing: float, hardware: Hardware) -> Loss:
     """Binary cross-entropy, in which each head hears only its parent's documents."""
     members, positives = (matrix.tocsr() for matrix in branches.examples(data))
+    # Among many siblings, the negatives' smoothing must not add up to a label of its own.
+    n_siblings = np.diff(branches.starts)[branches.groups]
+    low, high = smoothing * np.minimum(1, _MOST_SMOOTHED / n_siblings), 1 - smoothing
 
     def loss(logits: Tensor, rows: Array) -> Tensor:
         counts = members[rows].toarray()[:, branches.groups] & ~branches.is_certain
-        is_true = hardware.tensor(positives[rows].toarray()).float()
+        targets = hardware.tensor(np.where(positives[rows].toarray(), high, low).astype(np.float32))
         return functional.binary_cross_entropy_with_logits(
-            logits, is_true, hardware.tensor(counts).float(), reduction="none"
+            logits, targets, hardware.tensor(counts).float(), reduction="none"
         ).sum(dim=1)
 
     return loss
@@ -55,13 +61,15 @@ class LocalPerNodeCNN(NeuralClassifier):
         The length of vectors that are learned from scratch.
     filter_sizes : tuple of int, default=(1, 2)
         The widths of the filters, in tokens.
-    n_filters : int, default=512
+    n_filters : int, default=1024
         Of each width.
     epochs : int or "auto", default="auto"
-        "auto" is 10, and more for small data.
-    learning_rate : float, default=0.003
-    dropout : float, default=0.5
+        "auto" is 10, or 16 with frozen vectors, and more for small data.
+    learning_rate : float, default=0.002
+    dropout : float, default=0.3
         Of the pooled features.
+    label_smoothing : float, default=0.05
+        How far the heads' targets lie from 0 and 1.
     token_dropout : float or "auto", default="auto"
         The share of tokens left out of each training text. "auto" is 0.4 if the texts average
         over 50 tokens, and otherwise 0.1.
@@ -107,6 +115,7 @@ class LocalPerNodeCNN(NeuralClassifier):
         "n_filters": check.integer(1),
         "learning_rate": check.POSITIVE,
         "dropout": SHARE,
+        "label_smoothing": check.number(0, 0.5, closed="left"),
         "token_dropout": SHARE | AUTO,
     }
 
@@ -117,10 +126,11 @@ class LocalPerNodeCNN(NeuralClassifier):
         freeze_embeddings: bool = True,
         embedding_dim: int = 128,
         filter_sizes: tuple[int, ...] = (1, 2),
-        n_filters: int = 512,
+        n_filters: int = 1024,
         epochs: int | str = "auto",
-        learning_rate: float = 0.003,
-        dropout: float = 0.5,
+        learning_rate: float = 0.002,
+        dropout: float = 0.3,
+        label_smoothing: float = 0.05,
         token_dropout: float | str = "auto",
         max_length: int = 400,
         batch_size: int | str = "auto",
@@ -150,6 +160,7 @@ class LocalPerNodeCNN(NeuralClassifier):
         self.epochs = epochs
         self.learning_rate = learning_rate
         self.dropout = dropout
+        self.label_smoothing = label_smoothing
         self.token_dropout = token_dropout
         self.max_length = max_length
         self.batch_size = batch_size
@@ -175,12 +186,15 @@ class LocalPerNodeCNN(NeuralClassifier):
     def from_paper(cls, **overrides: Any) -> Self:
         """The published CNN-rand, decoded top-down. Pass `embeddings` for CNN-stat.
 
-        The paper gives no dropout, text length or number of epochs, so those keep their defaults.
+        The paper gives no dropout, so it is the usual 0.5. Nor does it give the text length or
+        the number of epochs, which keep their defaults.
         """
         published: dict[str, Any] = {
             "filter_sizes": (3, 4, 5),
             "n_filters": 128,
             "learning_rate": 0.001,
+            "dropout": 0.5,
+            "label_smoothing": 0.0,
             "token_dropout": 0.0,
             "batch_size": 64,
             "schedule": "constant",
@@ -206,10 +220,14 @@ class LocalPerNodeCNN(NeuralClassifier):
         network.table.data = torch.tensor(table)
         network.table.requires_grad_(self.embeddings is None or not self.freeze_embeddings)
         network.to(hardware.device)
-        tokens, epochs = tokenizer(data.X), self._count_epochs(len(rows), 10)
+        tokens = tokenizer(data.X)
+        epochs = self._count_epochs(len(rows), 10 if network.table.requires_grad else 16)
         trained: list[Tensor] = [p for p in network.parameters() if p.requires_grad]
         stage = Stage(
-            "main", epochs, local_loss(branches, data, hardware), [(trained, self.learning_rate)]
+            "main",
+            epochs,
+            local_loss(branches, data, self.label_smoothing, hardware),
+            [(trained, self.learning_rate)],
         )
         with self._trainer(
             *(data, rows, tokens, hardware, seed),
