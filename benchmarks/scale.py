@@ -63,6 +63,7 @@ def main() -> None:
     parser.add_argument("model", choices=["linear", "peer"])
     parser.add_argument("--taxonomy", type=Path, help="by default, 10,000 generated nodes")
     parser.add_argument("--sizes", nargs="+", type=int, default=[100_000, 1_000_000])
+    parser.add_argument("--frozen", action="store_true", help="freeze PeerHTC's encoder")
     options = parser.parse_args()
     if options.taxonomy:
         hierarchy = skhtc.Hierarchy.read(options.taxonomy)
@@ -74,7 +75,8 @@ def main() -> None:
         hierarchy = skhtc.Hierarchy.from_paths(paths)
     clf: Any = skhtc.LocalPerNodeLinear(hierarchy=hierarchy)
     if options.model == "peer":
-        clf = skhtc.PeerHTCClassifier(hierarchy=hierarchy, epochs=1, batch_size=256, max_length=10)
+        quick = {"epochs": 1, "batch_size": 256, "max_length": 10, "verbose": True}
+        clf = skhtc.PeerHTCClassifier(hierarchy=hierarchy, freeze_encoder=options.frozen, **quick)
     rows = []
     for size in options.sizes:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:

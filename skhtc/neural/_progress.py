@@ -23,13 +23,16 @@ class Progress:
         if result is not None:
             self._bar.set_postfix_str(result, refresh=False)
 
+    def add(self, amount: float) -> None:
+        self._left += amount
+        self._bar.total += amount
+
     def skip(self, amount: float) -> None:
         """Take away work that a cache, a checkpoint or early stopping has saved."""
-        self._left -= amount
-        self._bar.total -= amount
+        self.add(-amount)
 
     def advance(self, amount: float) -> None:
-        self._bar.update(min(amount, max(self._left, 0)))
+        self._bar.update(max(0, min(amount, self._left - 1e-6)))
         self._left, self._done = self._left - amount, self._done + amount
         elapsed = time.monotonic() - self._started
         if self._advice and elapsed > _SECONDS_TO_JUDGE:

@@ -22,8 +22,8 @@ from ._heads import FLATTENED_LAYERS
 from ._label_encoder import group_bounds
 from ._model import PeerModel
 from ._relevancy import random_adjacency
-from ._stages import COST_OF_SCORING, Stages, WarmUp, label_embeddings
-from ._states import COST_OF_ENCODING
+from ._stages import Stages, WarmUp, label_embeddings
+from ._states import COST_OF_ENCODING, COST_OF_SCORING
 
 _MOST_HEAD_WEIGHTS = 1_000_000_000
 _MOST_PEER_EDGES = 4_000_000

@@ -20,14 +20,12 @@ from ._losses import weighted_bce, weighted_paths, with_neighbours
 from ._model import PeerModel
 from ._network import PeerNetwork
 from ._relevancy import adjacency_of, rank_profiles
-from ._states import embed, embed_names, encode_once
+from ._states import COST_OF_SCORING, embed, embed_names, encode_once
 
 # Bounds on the warm-up's probabilities that are kept, so that memory grows linearly.
 _MOST_FOR_RANKS = 20_000_000
 _FEWEST_RANKED_DOCUMENTS = 1000
 _MOST_FOR_CONFUSION = 256
-# Scoring a document costs about this share of training on it.
-COST_OF_SCORING = 0.3
 
 
 class WarmUp(NamedTuple):
@@ -149,7 +147,8 @@ class Stages:
     def _exemplars(self, network: PeerNetwork, rows: Array) -> Exemplars:
         trainer, hardware = self.trainer, self.trainer.hardware
         trainer.progress.describe("encoding exemplars")
-        directions = embed(network, trainer.sequences, rows, hardware)
+        trainer.progress.add(COST_OF_SCORING * len(rows))
+        directions = embed(network, trainer.sequences, rows, hardware, trainer.progress)
         columns = hardware.tensor(self._columns[rows])
         return Exemplars(directions, columns, len(trainer.data.space.ends)).to(hardware.device)
 

@@ -20,6 +20,8 @@ _MOST_BYTES_IN_MEMORY = 2**30
 _EMBEDDING_LENGTH = 5.0
 # Encoding a document costs about this many passes of the head over it.
 COST_OF_ENCODING = 8.0
+# Scoring a document costs about this share of training on it.
+COST_OF_SCORING = 0.3
 
 
 def encode_once(
@@ -56,11 +58,22 @@ def embed_names(network: PeerNetwork, tokenizer: Tokenizer, hardware: Hardware) 
     return _EMBEDDING_LENGTH * torch.nn.functional.normalize(means - means.mean(dim=0), eps=1e-4)
 
 
-def embed(network: PeerNetwork, sequences: Sequences, rows: Array, hardware: Hardware) -> Tensor:
+def embed(
+    network: PeerNetwork,
+    sequences: Sequences,
+    rows: Array,
+    hardware: Hardware,
+    progress: Progress | None = None,
+) -> Tensor:
     """A unit vector for each of `rows`, which are sorted."""
 
     def direction(items: Tensor, mask: Tensor) -> Tensor:
         return mean_direction(network.encode(items, mask), mask)
 
-    groups, directions = zip(*infer(network, sequences, rows, hardware, direction), strict=True)
+    groups, directions = [], []
+    for group, found in infer(network, sequences, rows, hardware, direction):
+        groups.append(group)
+        directions.append(found)
+        if progress is not None:
+            progress.advance(COST_OF_SCORING * len(group))
     return torch.cat(directions)[np.argsort(np.concatenate(groups))]
