@@ -11,7 +11,7 @@ autodoc_typehints = "none"
 autodoc_default_options = {
     "members": True,
     "inherited-members": "BaseEstimator,BaseCrossValidator,TransformerMixin,str",
-    "exclude-members": "set_fit_request,set_score_request,set_split_request",
+    "exclude-members": "get_metadata_routing,set_output,set_fit_request,set_score_request",
 }
 napoleon_use_ivar = True
 napoleon_use_rtype = False
