@@ -14,11 +14,11 @@ from ._branches import Effort
 from ._explanation import Evidence
 from ._regression import fit_logistic, fit_softmax, log_odds, softmax
 from ._rows import Array, Rows, offsets
+from ._splitting import count_held_out
 from ._training_set import HeldOut, TrainingSet
 from .hierarchy import Hierarchy
 
 _FEWEST_HELD_OUT = 20
-_MOST_HELD_OUT = 5000
 # One member's certainty that a label is wrong should not be a veto.
 _SMALLEST_PROBABILITY = 1e-6
 
@@ -98,9 +98,9 @@ class HierarchicalEnsemble(HierarchicalClassifier):
         Named skhtc estimators. Reach their parameters as ``name__parameter``.
     weights : list of float, optional
         Fixed weights for the members' log-probabilities, in place of learned ones.
-    validation_fraction : float, default=0.1
-        The share of documents to hold out, up to 5,000, unless `fit` gets `X_val`. With under 20
-        the members get equal weights.
+    validation_fraction : float or "auto", default="auto"
+        The share of documents to hold out, unless `fit` gets `X_val`. "auto" is as for the neural
+        estimators. With under 20 held-out documents, the members get equal weights.
     {shared_parameters}
         Chooses the held-out documents. The members keep their own.
     verbose : bool, default=False
@@ -135,7 +135,7 @@ class HierarchicalEnsemble(HierarchicalClassifier):
                 and any(value)
             ),
         ),
-        "validation_fraction": check.number(0, 1, closed="neither"),
+        "validation_fraction": check.number(0, 1, closed="neither") | check.one_of("auto"),
     }
 
     def __init__(
@@ -143,7 +143,7 @@ class HierarchicalEnsemble(HierarchicalClassifier):
         estimators: list[tuple[str, Any]],
         *,
         weights: Any = None,
-        validation_fraction: float = 0.1,
+        validation_fraction: float | str = "auto",
         hierarchy: Hierarchy | None = None,
         decoder: str = "best_path",
         threshold: str | float = "balanced",
@@ -209,9 +209,7 @@ class HierarchicalEnsemble(HierarchicalClassifier):
 
     def _fit_model(self, data: TrainingSet, seed: int) -> tuple[Blend, HeldOut | None]:
         members = self.estimators_
-        split = data.with_held_out(
-            min(int(self.validation_fraction * len(data)), _MOST_HELD_OUT), seed
-        )
+        split = data.with_held_out(count_held_out(self.validation_fraction, len(data)), seed)
         if split.held_out is not None and len(split.held_out) >= _FEWEST_HELD_OUT:
             data = split
         held_outs = []

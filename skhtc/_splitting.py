@@ -1,5 +1,7 @@
 """Stratifying documents by their labels."""
 
+import math
+
 import numpy as np
 from scipy import sparse
 
@@ -28,6 +30,13 @@ def order_by_label(
     within = np.arange(n_rows) if seed is None else np.random.default_rng(seed).permutation(n_rows)
     order = np.lexsort((within, strata))
     return order, strata[order]
+
+
+def count_held_out(fraction: float | str, n_rows: int) -> int:
+    """Read `validation_fraction`."""
+    if isinstance(fraction, str):
+        return min(max(n_rows // 20, 50), 5000) * (n_rows >= 300)
+    return math.ceil(fraction * n_rows)
 
 
 def hold_out(indicator: sparse.csr_array, hierarchy: Hierarchy, n_rows: int, seed: int) -> Array:

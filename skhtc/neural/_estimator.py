@@ -13,6 +13,7 @@ import numpy as np
 from .. import _validation as check
 from .._base import HierarchicalClassifier, shows_progress
 from .._rows import Array
+from .._splitting import count_held_out
 from .._training_set import TrainingSet
 from .._version import __version__
 from ._checkpoint import Checkpoints
@@ -96,11 +97,7 @@ class NeuralClassifier(HierarchicalClassifier):
         seed = hardware.gather(seed)[0]
         if self.checkpoint is not None:
             Path(self.checkpoint).expanduser().mkdir(parents=True, exist_ok=True)
-        if isinstance(self.validation_fraction, str):
-            n_held_out = min(max(len(data) // 20, 50), 5000) * (len(data) >= 300)
-        else:
-            n_held_out = math.ceil(self.validation_fraction * len(data))
-        data = data.with_held_out(n_held_out, seed)
+        data = data.with_held_out(count_held_out(self.validation_fraction, len(data)), seed)
         assert data.held_out is not None
         rows = np.setdiff1d(data.trainable, data.held_out)
         if len(data.held_out) == 0:
