@@ -15,7 +15,9 @@ HAS_GPU = torch.cuda.is_available()
 # The data set, training and test documents, epochs and tokens.
 WORKLOADS = {
     "short": ("clinc150", 15000 if HAS_GPU else 3000, 1000, 3, 256),
-    "long": ("20newsgroups", 11314 if HAS_GPU else 640, 320, 2, 256),
+    "long": ("20newsgroups", 11314 if HAS_GPU else 448, 192, 2, 256),
+    "short CNN": ("clinc150", 15000, 4500, 4, 400),
+    "long CNN": ("20newsgroups", 11314, 3000, 3, 400),
 }
 
 
@@ -69,7 +71,7 @@ def peer(options: Any) -> None:
             models["the authors' sizes, float32"] = lambda: authors.fit(*train)
         return models
 
-    for workload in WORKLOADS:
+    for workload in ("short", "long"):
         compare(options, workload, fits)
 
 
@@ -91,14 +93,12 @@ def cnn(options: Any) -> None:
 
         return {"LocalPerNodeCNN": lambda: ours.fit(*train), "plain": plain}
 
-    WORKLOADS["short CNN"] = ("clinc150", 15000, 4500, 4, 400)
-    WORKLOADS["long CNN"] = ("20newsgroups", 11314, 3000, 4, 400)
     for workload in ("short CNN", "long CNN"):
         compare(options, workload, fits)
 
 
 def grid(options: Any) -> None:
-    train = sample(*load(options.data, "clinc150", "train"), 600)
+    train = sample(*load(options.data, "clinc150", "train"), 300)
     candidates = {"tau": [0, 1.2, 2.4], "gcn_strategy": ["level_wise", "whole_hierarchy"]}
     rows = []
     with tempfile.TemporaryDirectory() as folder:

@@ -27,6 +27,7 @@ VARIANTS: dict[str, dict[str, Any]] = {
         for source in ("rank-train", "rank-test", "embedding")
     },
     "PeerHTC": {},
+    "PeerHTC, retrained after the warm-up": {"retrain": True},
 }
 
 

@@ -167,9 +167,8 @@ def search(
             for k in range(end - first):
                 branch, logit = first + k, slope * scores[k]
                 total = so_far + min(logit, 0.0)
-                if k != top and (
-                    n_parents < 0 or (n_parents == 0 and total < min(best_end, floor))
-                ):
+                is_hopeless = n_parents == 0 and total < min(best_end, floor)
+                if k != top and (n_parents < 0 or is_hopeless):
                     continue
                 total -= math.log1p(math.exp(-abs(logit)))
                 slot = children[branch] if children[branch] != STOP else n_nodes + parent
@@ -184,13 +183,10 @@ def search(
                 else:
                     # A node that may be predicted needs one whole path below it.
                     is_needed = every_node and k == top and key >= floor
-                    _push(
-                        keys,
-                        items,
-                        n_waiting,
-                        max(total, floor) if is_needed else total,
-                        np.int64(slot),
-                    )
+                    priority = max(total, floor) if is_needed else total
+                    if n_waiting == len(keys):  # only a DAG queues a node more than once
+                        keys, items = grow(keys, n_waiting), grow(items, n_waiting)
+                    _push(keys, items, n_waiting, priority, np.int64(slot))
                     n_waiting += 1
         if size + n_reached > len(nodes):
             nodes, values = grow(nodes, size + n_reached), grow(values, size + n_reached)

@@ -164,6 +164,22 @@ def test_any_probabilities_become_coherent_and_back_off_to_a_sure_node(hierarchy
         assert is_sure[row, node] and hierarchy.levels[node] == hierarchy.levels[is_sure[row]].max()
 
 
+@given(graphs(), st.data(), st.sampled_from([1, 3]), st.sampled_from(["best_path", "top_down"]))
+def test_on_any_graph_predictions_are_labels_seen_in_training(hierarchy, data, most, decoder):
+    rows = st.sets(st.sampled_from(hierarchy.nodes), min_size=1, max_size=most)
+    y = hierarchy.decode(hierarchy.encode(data.draw(st.lists(rows, min_size=8, max_size=30))))
+    X = np.random.default_rng(0).normal(size=(2, len(y), 5)) / 2
+    clf = LocalPerNodeLinear(hierarchy=hierarchy, decoder=decoder, n_jobs=1).fit(X[0], y)
+
+    def as_sets(labels):
+        return [row if isinstance(row, set) else {row} for row in labels]
+
+    seen = set().union(*as_sets(y))
+    assert all(row and row <= seen for row in as_sets(clf.predict(X[1])))
+    if most == 1 and decoder == "best_path":
+        assert list(clf.predict(X[1])) == list(clf.classes_[clf.predict_proba(X[1]).argmax(axis=1)])
+
+
 def test_the_regressions_recover_known_coefficients():
     rng, truth, n = np.random.default_rng(0), np.array([2.0, 0.5]), 8000
     features = rng.normal(size=(2, n, 4))

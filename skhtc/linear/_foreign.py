@@ -65,6 +65,8 @@ class ForeignModel:
         outputs = np.zeros((X.shape[0], len(self.branches)), dtype=np.float32)
         for branch, classifier in self.classifiers.items():
             outputs[:, branch] = _output(classifier, X)
+        if np.isnan(outputs).any():
+            raise ValueError("The classifier given as estimator returned NaN for some documents.")
         return self.branches.search_scores(outputs, effort)
 
     def branch_weights(self, branch: int, features: Array) -> Array:
