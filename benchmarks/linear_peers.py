@@ -75,7 +75,7 @@ def main() -> None:
     parser.add_argument("--libraries", nargs="+", default=[run[2] for run in RUNS])
     parser.add_argument("--split", default="test")
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--timeout", type=float, default=30, help="seconds for each run")
+    parser.add_argument("--timeout", type=float, default=40, help="seconds for each run")
     options = parser.parse_args()
     for name in options.sets:
         (train, labels), (test, true) = (
@@ -102,8 +102,10 @@ def main() -> None:
                 row = {"set": name, "input": source, "model": title}
                 try:
                     subprocess.run(list(map(str, command)), check=True, timeout=options.timeout)
-                except subprocess.TimeoutExpired:
-                    rows.append(row | {"note": f"over {options.timeout:g} s"})
+                except subprocess.SubprocessError as error:
+                    is_slow = isinstance(error, subprocess.TimeoutExpired)
+                    note = f"over {options.timeout:g} s" if is_slow else "crashed"
+                    rows.append(row | {"note": note})
                     continue
                 result, predicted = pickle.loads(Path(scratch, "result.pickle").read_bytes())
                 rows.append(row | result | scores(true, predicted))
