@@ -17,7 +17,9 @@ VECTORS = dict(
 )
 
 
-def test_outputs_and_gradients_equal_a_plain_wide_convolution(cnn):
+@pytest.mark.parametrize("few_words", [0, 600])
+def test_outputs_and_gradients_equal_a_plain_wide_convolution(cnn, few_words, monkeypatch):
+    monkeypatch.setattr("skhtc.neural.cnn._network._FEW_WORDS", few_words)
     model = cnn(filter_sizes=(1, 3, 5), epochs=1).fit(X, Y)._model
     network, tokens = (
         model.running[0],

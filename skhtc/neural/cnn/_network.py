@@ -11,6 +11,9 @@ from ..._branches import Branches, Effort
 from ..._rows import Array, Rows
 from .._network import Network
 
+# With so few distinct words in a batch, two matrix products beat sorting the winning windows.
+_FEW_WORDS = 600
+
 
 def best_windows(vectors: Tensor, filters: Tensor, windows: Tensor) -> tuple[Tensor, Tensor]:
     """Each filter's highest response to each text, and the window that gives it.
@@ -44,6 +47,10 @@ class PooledConvolution(torch.autograd.Function):
         # One row for each tap of each filter, and one column for each document.
         words = winners.permute(2, 1, 0).flatten(0, 1).contiguous()
         amounts = gradient.T.repeat(len(filters), 1)
+        if len(vectors) <= _FEW_WORDS:
+            by_word = amounts.new_zeros(len(words), len(vectors)).scatter_add_(1, words, amounts)
+            of_words = by_word.T @ filters.flatten(0, 1) if ctx.needs_input_grad[0] else None
+            return of_words, (by_word @ vectors).view_as(filters), None
         of_filters = functional.embedding_bag(
             words, vectors, mode="sum", per_sample_weights=amounts
         )
