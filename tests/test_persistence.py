@@ -14,6 +14,7 @@ from skhtc._persistence import _folder
 
 X, Y = shop()
 FIXTURES = Path(__file__).parent / "fixtures"
+FORMAT_1 = json.loads((FIXTURES / "format-1" / "expected.json").read_bytes())
 
 
 @pytest.fixture
@@ -28,12 +29,19 @@ def edit_manifest(folder, old, new):
     (folder / "skhtc.json").write_text(text.replace(old, new))
 
 
-@pytest.mark.parametrize("name", ["svm", "cnn", "peer", "ensemble"])
-def test_format_1_still_opens(name):
-    expected = json.loads((FIXTURES / "format-1" / "expected.json").read_text())
-    clf = skhtc.load(FIXTURES / "format-1" / name)
-    np.testing.assert_allclose(clf.predict_node_proba(expected["texts"]), expected[name], atol=1e-4)
-    assert clf.set_params(target_precision=0.6).explain(expected["texts"][0]).steps
+def plain(predictions):
+    return [sorted(row) if isinstance(row, set) else row for row in predictions.tolist()]
+
+
+@pytest.mark.parametrize("name", FORMAT_1)
+def test_format_1_predicts_as_it_did(name, monkeypatch):
+    monkeypatch.setattr("skhtc.neural.peer._heads.FLATTENED_LAYERS", (12, 10, 8))
+    clf, expected = skhtc.load(FIXTURES / "format-1" / name), FORMAT_1[name]
+    rows = expected["X"]
+    assert clf.classes_.tolist() == expected["classes"]
+    assert plain(clf.predict(rows)) == expected["predict"]
+    np.testing.assert_allclose(clf.predict_node_proba(rows), expected["node_proba"], atol=1e-4)
+    assert plain(clf.set_params(target_precision=0.8).predict(rows)) == expected["backed_off"]
 
 
 def test_a_folder_is_whole_offline_in_another_process(peer, encoder, tmp_path):
