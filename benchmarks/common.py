@@ -17,6 +17,7 @@ import pandas as pd
 from skhtc.metrics import hierarchical_f1_score, hierarchical_precision_recall_fscore_support
 
 DATA_SETS = ["20newsgroups", "clinc150", "naics2012", "reuters21578", "arxiv2025"]
+DATA_SETS += ["onet_titles", "mwpd_products"]
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 HERE = Path(__file__).parent
 

@@ -3,21 +3,21 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from ._imports import keeping_global_state
+from skhtc._utils.global_state import keeping_global_state
 
 with keeping_global_state():
-    from . import datasets, metrics, model_selection
-    from ._ensemble import HierarchicalEnsemble
-    from ._explanation import Explanation
-    from ._persistence import load
-    from ._version import __version__
-    from .hierarchy import Hierarchy
-    from .linear._estimator import LocalPerNodeLinear
-    from .linear._features import TextFeatures
+    from skhtc import datasets, metrics, model_selection
+    from skhtc._version import __version__
+    from skhtc.base._explanation import Explanation
+    from skhtc.ensemble import HierarchicalEnsemble
+    from skhtc.hierarchy import Hierarchy
+    from skhtc.io import load
+    from skhtc.linear._estimator import LocalPerNodeLinear
+    from skhtc.text._transformer import TextFeatures
 
 if TYPE_CHECKING:
-    from .neural.cnn._estimator import LocalPerNodeCNN
-    from .neural.peer._estimator import PeerHTCClassifier
+    from skhtc.neural.cnn._estimator import LocalPerNodeCNN
+    from skhtc.neural.peer._estimator import PeerHTCClassifier
 
 __all__ = [
     "Explanation",

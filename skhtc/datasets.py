@@ -6,7 +6,7 @@ from typing import Any
 
 from sklearn.utils import Bunch
 
-from .hierarchy import Hierarchy
+from skhtc.hierarchy import Hierarchy
 
 __all__ = ["load_api_docs"]
 
@@ -28,12 +28,13 @@ def load_api_docs(*, return_X_y: bool = False) -> Any:
     Parameters
     ----------
     return_X_y : bool, default=False
-        Return only the texts and the labels.
+        Whether to return only the texts and the labels.
 
     Returns
     -------
-    Bunch
-        ``data``, the texts; ``target``, their labels; and ``hierarchy``. Sorted by label.
+    data : Bunch or (list, list)
+        It holds the texts as ``data``, their labels as ``target``, and the ``hierarchy``. The rows
+        are sorted by label.
 
     Examples
     --------
@@ -58,6 +59,8 @@ def _public_members(name: str) -> list[Any]:
     members = vars(importlib.import_module(name))
     own = (key for key, value in members.items() if getattr(value, "__module__", None) == name)
     keys = members.get("__all__") or [key for key in own if not key.startswith("_")]
+    # Importing sklearn.experimental adds these, and the data must not depend on that.
+    keys = [key for key in keys if not key.startswith("Halving")]
     return list(filter(callable, map(members.get, keys)))
 
 

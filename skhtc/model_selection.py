@@ -1,24 +1,18 @@
 """Cross-validation for hierarchical labels."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 
-from ._reading import read_together
-from ._rows import Array
-from ._splitting import order_by_label
-from ._validation import (
-    BOOLEAN,
-    RANDOM_STATE,
-    check_parameters,
-    check_same_length,
-    count_rows,
-    draw_seed,
-    integer,
-)
-from .hierarchy import Hierarchy
+from skhtc._graph.outline import SEP
+from skhtc._labels.encoding import encode_together
+from skhtc._labels.parsing import parse_y
+from skhtc._labels.splitting import deal, stratify
+from skhtc._utils import validation as check
+from skhtc._utils.ragged import Array
+from skhtc.hierarchy import Hierarchy
 
 __all__ = ["HierarchicalKFold"]
 
@@ -32,11 +26,15 @@ class HierarchicalKFold(BaseCrossValidator):
     Parameters
     ----------
     n_splits : int, default=5
+        The number of folds.
     shuffle : bool, default=True
         Whether the documents of a label are dealt to the folds at random, or in order.
     random_state : int, RandomState or None, default=0
+        The seed of the shuffling.
     hierarchy : Hierarchy, optional
-        Lets ids, names and indicators be stratified by their ancestors too.
+        The taxonomy, with which ids, names and indicators are stratified by their ancestors too.
+    sep : str or None, default=" > "
+        What joins the parts of a path.
 
     Examples
     --------
@@ -46,6 +44,8 @@ class HierarchicalKFold(BaseCrossValidator):
     [['Home > Lamps', 'Toys'], ['Home > Lamps', 'Toys']]
     """
 
+    __metadata_request__split: ClassVar = {"groups": True}
+
     def __init__(
         self,
         n_splits: int = 5,
@@ -53,29 +53,69 @@ class HierarchicalKFold(BaseCrossValidator):
         shuffle: bool = True,
         random_state: Any = 0,
         hierarchy: Hierarchy | None = None,
+        sep: str | None = SEP,
     ) -> None:
         self.n_splits = n_splits
         self.shuffle = shuffle
         self.random_state = random_state
         self.hierarchy = hierarchy
-        rules = {"n_splits": integer(2), "shuffle": BOOLEAN, "random_state": RANDOM_STATE}
-        check_parameters(self, rules)
+        self.sep = sep
+        rules = {
+            "n_splits": check.integer(2),
+            "shuffle": check.BOOLEAN,
+            "random_state": check.RANDOM_STATE,
+            "hierarchy": check.NONE | check.instance_of("a Hierarchy", Hierarchy),
+        }
+        check.check_parameters(self, rules)
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
-        """The number of folds."""
+        """Count the folds.
+
+        Parameters
+        ----------
+        X, y, groups : optional
+            They are not used.
+
+        Returns
+        -------
+        n_splits : int
+            The number of folds.
+        """
         return self.n_splits
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Array, Array]]:
-        """Yield the training and test rows of each fold."""
-        if groups is not None:
-            raise ValueError("HierarchicalKFold cannot keep groups together; use GroupKFold.")
-        hierarchy, (indicator,) = read_together([y], self.hierarchy)
+        """Divide the rows into folds.
+
+        Parameters
+        ----------
+        X : array-like of n_samples rows
+            The documents, of which only the number counts.
+        y : labels of n_samples rows
+            The labels, in any of the forms of :doc:`/labels`.
+        groups : array-like of shape (n_samples,), optional
+            The customer, product or thread of each document. A group stays in one fold.
+
+        Yields
+        ------
+        train, test : ndarray
+            The row numbers on either side of a fold.
+        """
+        graph = None if self.hierarchy is None else self.hierarchy.graph
+        labels = parse_y(y, graph.sep if graph is not None and self.sep == SEP else self.sep)
+        labels.is_checked = True  # equal labels share a stratum, however the estimator reads them
+        graph, (indicator,) = encode_together([labels], graph)
         n_rows = indicator.shape[0]
-        check_same_length(X=count_rows(X), y=n_rows)
-        if self.n_splits > n_rows:
-            raise ValueError(f"n_splits={self.n_splits} is more than the {n_rows} documents.")
-        seed = draw_seed(self.random_state) if self.shuffle else None
-        folds = np.empty(n_rows, dtype=int)
-        folds[order_by_label(indicator, hierarchy, seed)[0]] = np.arange(n_rows) % self.n_splits
+        check.check_same_length(X=check.count_rows(X), y=n_rows)
+        units = "documents" if groups is None else "groups"
+        groups = np.arange(n_rows) if groups is None else check.check_groups(groups, n_rows)
+        if self.n_splits > groups.max() + 1:
+            raise ValueError(
+                f"n_splits={self.n_splits} is more than the {groups.max() + 1} {units}."
+            )
+        keys = np.arange(n_rows)
+        if self.shuffle:
+            keys = np.random.default_rng(check.draw_seed(self.random_state)).permutation(n_rows)
+        strata = stratify(indicator, graph.most_specific(indicator), graph)
+        folds = deal(strata, keys, groups, np.ones(n_rows), np.ones(self.n_splits))
         for fold in range(self.n_splits):
             yield np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)

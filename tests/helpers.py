@@ -99,6 +99,7 @@ def make_estimator(kind, encoder, /, **parameters):
         members = [(name, make_estimator(name, encoder)) for name in ("svm", "cnn")]
         return skhtc.HierarchicalEnsemble(members, **parameters)
     quick = {"batch_size": 16, "epochs": 8, "precision": "float32", "token_dropout": 0.0}
+    quick |= {"validation_fraction": 0}  # "auto" would add an extra fit to calibrate on
     if kind == "cnn":
         sizes = {"embedding_dim": 16, "n_filters": 16, "learning_rate": 0.05, "dropout": 0.1}
         return skhtc.LocalPerNodeCNN(**quick | sizes | parameters)

@@ -12,7 +12,6 @@ import pytest
 from helpers import SHOP, WORDS, bundles, run_python, shop
 from sklearn.exceptions import NotFittedError
 
-import skhtc
 from skhtc import Hierarchy
 
 X, Y = shop()
@@ -77,7 +76,7 @@ def test_a_node_with_two_parents(make):
         ("lamp", Y, "one bare string"),
         ([*X[:-1], None], Y, "row 71 is None"),
         (pd.Series([np.nan, *X[1:]]), Y, "row 0 is nan"),
-        (pd.DataFrame({"a": X, "b": X}), Y, "one column of texts"),
+        (np.column_stack([X, X]), Y, "one column of texts"),
         (X[1:], Y, "X has 71 and y has 72"),
         ([*X[:-1], "a" * 20_000_001], Y, "row 71 .* limit is 20,000,000"),
     ],
@@ -145,7 +144,7 @@ def test_an_interrupted_fit_leaves_the_estimator_as_it_was(make, monkeypatch):
     def interrupt(*args):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(skhtc._base.Decoder, "fit", interrupt)
+    monkeypatch.setattr("skhtc._decisions.decisions.Decisions.fit", interrupt)
     for clf in new, old:
         with pytest.raises(KeyboardInterrupt):
             clf.fit(*bundles())

@@ -6,8 +6,9 @@ from helpers import FILLERS, WORDS, shop
 from torch.nn import functional
 
 import skhtc
-from skhtc.neural._hardware import Hardware
+from skhtc._local.branches import Branches
 from skhtc.neural.cnn._estimator import local_loss
+from skhtc.text._hardware import Hardware
 
 CPU = Hardware(torch.device("cpu"), torch.float32)
 X, Y = shop()
@@ -54,9 +55,7 @@ def test_a_head_learns_only_from_its_parents_documents():
     hierarchy = skhtc.Hierarchy.from_paths(["A > x", "A > y", "B"])
     data = training_set(hierarchy, ["A > x", "A > y", "B"])
     logits = torch.zeros(3, 4, requires_grad=True)
-    local_loss(skhtc._branches.Branches.of(data.space), data, 0.0, CPU)(
-        logits, np.arange(3)
-    ).sum().backward()
+    local_loss(Branches.of(data.space), data, 0.0, CPU)(logits, np.arange(3)).sum().backward()
     assert logits.grad.sign().tolist() == [[-1, 1, -1, 1], [-1, 1, 1, -1], [1, -1, 0, 0]]
 
 

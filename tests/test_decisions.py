@@ -11,10 +11,10 @@ from scipy.special import softmax
 from strategies import graphs
 
 from skhtc import HierarchicalEnsemble, LocalPerNodeLinear
-from skhtc._backing_off import Ladder
-from skhtc._coherence import spread_up
-from skhtc._regression import fit_logistic, fit_softmax
-from skhtc._rows import Rows
+from skhtc._decisions.backing_off import BackOffSteps
+from skhtc._decisions.coherence import spread_up
+from skhtc._utils.ragged import SparseRows
+from skhtc._utils.regression import fit_logistic, fit_softmax
 from skhtc.datasets import load_api_docs
 from skhtc.metrics import hierarchical_f1_score, hierarchical_scorer
 
@@ -148,7 +148,7 @@ def test_the_ensemble_has_nested_parameters():
 @given(graphs(), st.integers(0, 99), st.floats(0.05, 1))
 def test_any_probabilities_become_coherent_and_back_off_to_a_sure_node(hierarchy, seed, confidence):
     ends = np.random.default_rng(seed).dirichlet(np.full(len(hierarchy), 0.3), size=4)
-    rows = Rows.from_dense(ends, np.arange(len(hierarchy)), ends > 0)
+    rows = SparseRows.from_dense(ends, np.arange(len(hierarchy)), ends > 0)
     is_under = np.array(
         [[a == b or a in hierarchy.ancestors(b) for a in hierarchy] for b in hierarchy]
     )
@@ -156,9 +156,9 @@ def test_any_probabilities_become_coherent_and_back_off_to_a_sure_node(hierarchy
         (False, (ends[..., None] * is_under).max(1)),
         (True, ends @ is_under),
     ):
-        under = spread_up(rows, hierarchy, exclusive=exclusive).to_dense(len(hierarchy))
+        under = spread_up(rows, hierarchy.graph, exclusive=exclusive).to_dense(len(hierarchy))
         np.testing.assert_allclose(under, expected)
-    answers = Ladder.of(rows, hierarchy, several=False).at(confidence)
+    answers = BackOffSteps.of(rows, hierarchy.graph, multilabel=False).at(confidence)
     is_sure = under >= np.maximum(confidence, ends.max(axis=1))[:, None]
     assert answers.lengths.tolist() == is_sure.any(axis=1).tolist()
     for row, node in zip(answers.row_ids, answers.nodes, strict=True):
@@ -186,10 +186,9 @@ def test_the_regressions_recover_known_coefficients():
     features = rng.normal(size=(2, n, 4))
     probabilities = softmax(np.tensordot(truth, features, 1), axis=1)
     labels = (probabilities.cumsum(axis=1) < rng.random((n, 1))).sum(axis=1)
-    candidates = Rows.from_dense(probabilities, np.arange(4), probabilities > 0)
-    tips = Rows.one_each(labels).to_csr(4)
-    fitted = fit_softmax(candidates, features.reshape(2, -1), tips, np.ones(n), np.ones(2))
+    is_label = labels[:, None] == np.arange(4)
+    fitted = fit_softmax(features, is_label, np.ones(n), np.ones(2), n_positive=2)
     np.testing.assert_allclose(fitted, truth, atol=0.08)
     is_true = rng.logistic(size=n) < truth @ features[..., 0]
-    fitted = fit_logistic(features[..., 0], is_true, np.ones(n), np.ones(2), 1)
+    fitted = fit_logistic(features[..., 0], is_true, np.ones(n), np.ones(2), n_positive=1)
     np.testing.assert_allclose(fitted, truth, atol=0.12)

@@ -21,7 +21,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from skhtc import LocalPerNodeLinear, TextFeatures
 from skhtc.datasets import load_api_docs
-from skhtc.linear import _estimator
+from skhtc.linear import _fitting
 from skhtc.model_selection import HierarchicalKFold
 
 TEXTS, LABELS = map(np.array, load_api_docs(return_X_y=True))
@@ -158,9 +158,9 @@ def test_text_and_matrices_are_not_mixed_up():
 
 
 def test_a_subtrees_task_gets_only_its_rows(monkeypatch):
-    tasks, solve = [], _estimator.solve
+    tasks, solve = [], _fitting.solve
     monkeypatch.setattr(
-        _estimator,
+        _fitting,
         "solve",
         lambda task, **kw: tasks.append(pickle.loads(pickle.dumps(task))) or solve(task, **kw),
     )
@@ -197,8 +197,8 @@ def test_it_compiles_with_nowhere_to_cache(tmp_path):
     }
     code = """
 from skhtc import TextFeatures
-from skhtc.linear._weighting import _weigh
-print(TextFeatures("word").fit_transform(["red lamp"]).nnz, _weigh.stats.cache_path)
+from skhtc.text._weighting import _weigh
+print(TextFeatures("word").fit_transform(["red lamp"]).nnz, _weigh.__wrapped__.stats.cache_path)
 """
     assert run_python(code, env=os.environ | nowhere) == "2 None"
 

@@ -31,8 +31,17 @@ def test_labels_and_the_parents_of_rare_labels_are_balanced():
         assert counts == dict.fromkeys(shop()[1], 4) | {"A": 2, "B": 2}
 
 
-def test_groups_and_too_many_folds_are_refused():
-    with pytest.raises(ValueError, match="groups"):
-        next(HierarchicalKFold().split(*shop(), groups=range(72)))
+def test_a_group_stays_in_one_fold_and_the_labels_stay_balanced():
+    X, y = shop(30)
+    groups = np.random.default_rng(0).permutation(len(y) // 3).repeat(3)
+    tests = [test for _, test in HierarchicalKFold(5).split(X, y, groups)]
+    assert sum(len(set(groups[test])) for test in tests) == len(set(groups))
+    for test in tests:
+        assert set(Counter(y[row] for row in test).values()) == {6}
+
+
+def test_too_many_folds_are_refused():
+    with pytest.raises(ValueError, match="more than the 2 groups"):
+        next(HierarchicalKFold().split(*shop(), groups=[0, 1] * 36))
     with pytest.raises(ValueError, match="n_splits=7"):
         next(HierarchicalKFold(7).split(*shop(1)))

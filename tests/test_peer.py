@@ -11,7 +11,7 @@ from skhtc import Hierarchy, PeerHTCClassifier
 from skhtc.datasets import load_api_docs
 from skhtc.metrics import hierarchical_scorer
 from skhtc.model_selection import HierarchicalKFold
-from skhtc.neural.peer import _heads, _stages, _states
+from skhtc.neural.peer import _model, _stages, _states
 from skhtc.neural.peer._label_encoder import LabelEncoder
 
 X, Y = shop(noise=0.3)
@@ -57,7 +57,7 @@ def test_unlabelled_texts_set_the_peers_and_not_the_confusion(peer):
 
 
 def test_the_papers_model_learns(encoder, monkeypatch):
-    monkeypatch.setattr(_heads, "FLATTENED_LAYERS", (32, 16))
+    monkeypatch.setattr(_model, "FLATTENED_LAYERS", (32, 16))
     rates = {"learning_rate": 0.01, "head_learning_rate": 0.01, "patience": None, "batch_size": 16}
     clf = PeerHTCClassifier.from_paper(encoder=encoder, label_dim=8, warmup_epochs=2, **rates)
     assert clf.fit(*shop()).score(*shop(seed=1)) > 0.8
@@ -164,4 +164,4 @@ def test_minilm_learns_real_texts_from_few_examples():
     clf = PeerHTCClassifier(epochs=2, max_length=24).fit(texts[::5], labels[::5])
     assert clf.score(texts[1::5], labels[1::5]) > 0.7
     with pytest.raises(ValueError, match="multilingual"):
-        PeerHTCClassifier().fit(["ฉันชอบกินข้าวผัด", "这款洗衣液很便宜"], ["food", "home"])
+        PeerHTCClassifier(clf.encoder_).fit(["ฉันชอบกินข้าวผัด", "这款洗衣液很便宜"], ["food", "home"])

@@ -11,14 +11,14 @@ from scipy import sparse
 from scipy.stats import spearmanr
 
 from skhtc import Hierarchy
-from skhtc._training_set import TrainingSet
-from skhtc.neural._hardware import Hardware
+from skhtc._labels.training_set import TrainingSet
 from skhtc.neural.peer._confusion import confusion_of, importance_of
 from skhtc.neural.peer._heads import FlattenedHead, TiedHead, attend
 from skhtc.neural.peer._label_encoder import LabelEncoder, group_bounds
 from skhtc.neural.peer._losses import weighted_bce, weighted_paths
 from skhtc.neural.peer._network import Paths
 from skhtc.neural.peer._relevancy import adjacency_of, random_adjacency, rank_profiles
+from skhtc.text._hardware import Hardware
 
 CPU = Hardware(torch.device("cpu"), torch.float32)
 DAG = Hierarchy.from_dict({"a": ["c", "d", "f"], "b": ["d"], "d": ["e", "f"]})
@@ -30,10 +30,15 @@ def seeded():
         yield
 
 
-def training_set(hierarchy, labels, several=False):
+def training_set(hierarchy, labels, multilabel=False):
     indicator = hierarchy.encode(labels).astype(bool)
     return TrainingSet(
-        None, indicator, hierarchy._tips(indicator), np.ones(len(labels)), hierarchy, several
+        None,
+        indicator,
+        hierarchy.graph.most_specific(indicator),
+        np.ones(len(labels)),
+        hierarchy.graph,
+        multilabel,
     )
 
 
@@ -77,7 +82,7 @@ def test_the_tree_lstm(direction):
 def test_attention_and_both_heads_ignore_padding():
     states, labels, lengths = torch.randn(2, 4, 6), torch.randn(3, 6), [4, 2]
     mask = torch.arange(4) < torch.tensor(lengths)[:, None]
-    tied, flattened = TiedHead(3, 6, 6, 2.0), FlattenedHead(3, 6, 6, 0.0)
+    tied, flattened = TiedHead(3, 6, 6, 4.0, 0.25), FlattenedHead(3, 6, 6, (5, 4), 0.0)
     tied.free.normal_()
 
     def weights(tokens, label):

@@ -10,7 +10,6 @@ from helpers import run_python, shop
 from sklearn.linear_model import LogisticRegression
 
 import skhtc
-from skhtc._persistence import _folder
 
 X, Y = shop()
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -34,8 +33,7 @@ def plain(predictions):
 
 
 @pytest.mark.parametrize("name", FORMAT_1)
-def test_format_1_predicts_as_it_did(name, monkeypatch):
-    monkeypatch.setattr("skhtc.neural.peer._heads.FLATTENED_LAYERS", (12, 10, 8))
+def test_format_1_predicts_as_it_did(name):
     clf, expected = skhtc.load(FIXTURES / "format-1" / name), FORMAT_1[name]
     rows = expected["X"]
     assert clf.classes_.tolist() == expected["classes"]
@@ -62,15 +60,15 @@ def test_saving_again_replaces_the_model(saved):
     assert skhtc.load(saved).classes_ == ["new"] and len(list(saved.iterdir())) == 2
 
 
-@pytest.mark.parametrize("failing_call", [0, 1])
+@pytest.mark.parametrize("failing_call", [0, 1, 2])
 def test_a_full_disk_leaves_the_earlier_model(saved, monkeypatch, failing_call):
-    before, calls = set(saved.iterdir()), iter(range(2))
+    before, calls = set(saved.iterdir()), iter(range(9))
 
     def sync(descriptor):
         if next(calls) == failing_call:
             raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(_folder.os, "fsync", sync)
+    monkeypatch.setattr(os, "fsync", sync)
     with pytest.raises(OSError, match="No space"):
         skhtc.LocalPerNodeLinear().fit(X, ["new"] * 72).save(saved)
     assert set(saved.iterdir()) == before and skhtc.load(saved).score(X, Y) == 1
@@ -79,7 +77,8 @@ def test_a_full_disk_leaves_the_earlier_model(saved, monkeypatch, failing_call):
 def test_a_killed_save_leaves_the_earlier_model(saved):
     code = """
 import os, pathlib, skhtc
-pathlib.Path.replace = lambda *arguments: os._exit(0)
+replace = pathlib.Path.replace
+pathlib.Path.replace = lambda a, b: os._exit(0) if b.suffix == ".json" else replace(a, b)
 skhtc.LocalPerNodeLinear().fit(["lamp"], ["new"]).save(sys.argv[1])
 """
     run_python(code, saved)
@@ -110,10 +109,10 @@ def test_a_damaged_folder(saved, pattern):
 
 
 def test_a_newer_format_and_a_foreign_type_are_refused(saved):
-    edit_manifest(saved, '"type": "Targets"', '"type": "os.system"')
+    edit_manifest(saved, '"kind": "linear"', '"kind": "os.system"')
     with pytest.raises(ValueError, match="damaged"):
         skhtc.load(saved)
-    edit_manifest(saved, '"format": 1', '"format": 99')
+    edit_manifest(saved, '"format": 2', '"format": 99')
     with pytest.raises(ValueError, match="Upgrade skhtc"):
         skhtc.load(saved)
 

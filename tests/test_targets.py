@@ -8,8 +8,8 @@ from sklearn.model_selection import cross_val_predict
 from strategies import path_lists
 
 from skhtc import Hierarchy, LocalPerNodeLinear
-from skhtc._reading import read_targets
-from skhtc._rows import Rows
+from skhtc._labels.codec import read_training_labels
+from skhtc._utils.ragged import SparseRows
 from skhtc.model_selection import HierarchicalKFold
 
 CODED = Hierarchy.from_edges(
@@ -19,12 +19,13 @@ CODED = Hierarchy.from_edges(
 
 
 def round_trip(y, hierarchy=None):
-    targets, indicator = read_targets(y, hierarchy)
-    return targets.write(Rows.from_csr(targets.hierarchy._tips(indicator)))
+    codec, indicator = read_training_labels(y, hierarchy and hierarchy.graph)
+    return codec.write(SparseRows.from_csr(codec.graph.most_specific(indicator)))
 
 
 @given(path_lists)
 def test_labels_come_back_as_they_went_in(paths):
+    paths = [(f"top {first}", *rest) for first, *rest in paths]  # or lists could be tags
     joined = [" > ".join(path) for path in paths]
     padded = [[*path, *[None] * (4 - len(path))] for path in paths]
     for y in (
@@ -72,7 +73,9 @@ def test_numbers_keep_their_type(y):
 )
 def test_ids_or_names_and_ancestors_spelt_alike(y, parent):
     assert round_trip(y, CODED).tolist() == y
-    assert read_targets(y, CODED)[0].write(Rows.one_each(np.array([0]))).tolist() == [parent]
+    assert read_training_labels(y, CODED.graph)[0].write(
+        SparseRows.one_each(np.array([0]))
+    ).tolist() == [parent]
 
 
 def test_lists_of_path_strings_and_polars_lists():
@@ -100,7 +103,7 @@ def test_lists_of_path_strings_and_polars_lists():
 )
 def test_an_ambiguous_form_names_its_remedy(y, hierarchy, remedy):
     with pytest.raises(ValueError, match=remedy):
-        read_targets(y, hierarchy)
+        read_training_labels(y, hierarchy and hierarchy.graph)
 
 
 def test_renumbered_labels_are_never_taken_for_ids():

@@ -11,9 +11,9 @@ import pytest
 import torch
 from helpers import shop
 
-from skhtc.neural import _progress
-from skhtc.neural._batching import training_batches
+from skhtc._utils import progress
 from skhtc.neural._training import Trainer
+from skhtc.text._batching import training_batches
 
 X, Y = shop(noise=0.3)
 
@@ -143,8 +143,8 @@ def test_a_missing_gpu_stops_a_fit_but_not_a_prediction(neural):
 
 
 def test_a_slow_fit_says_so_and_the_bar_shows_the_time_left(peer, monkeypatch, capsys):
-    monkeypatch.setattr(_progress, "_SECONDS_TO_JUDGE", 0)
-    monkeypatch.setattr(_progress, "_SECONDS_TOO_LONG", 0)
+    monkeypatch.setattr(progress, "_SECONDS_TO_JUDGE", 0)
+    monkeypatch.setattr(progress, "_SECONDS_TOO_LONG", 0)
     with pytest.warns(UserWarning, match="hours.*freeze_encoder=True"):
         peer(verbose=True, device="cpu").fit(X, Y)
     assert "100%" in (bar := capsys.readouterr().err) and "left" in bar

@@ -1,5 +1,5 @@
 """The label graph, the forms that labels take, and the readers of taxonomy files."""
 
-from ._hierarchy import Hierarchy
+from skhtc.hierarchy._hierarchy import Hierarchy
 
 __all__ = ["Hierarchy"]

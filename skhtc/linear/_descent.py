@@ -7,9 +7,9 @@ Siblings share their rows, so one pass over a row serves all eight.
 
 import numpy as np
 
-from .._compile import helper
-from .._lanes import WIDTH, Lanes, any_positive, fill, if_positive, load, prefetch, store
-from .._rows import Array
+from skhtc._utils.kernels import helper
+from skhtc._utils.ragged import Array
+from skhtc._utils.simd import WIDTH, Lanes, any_positive, fill, if_positive, load, prefetch, store
 
 _LARGEST_LOGIT = 20.0
 # A row this far beyond every margin is skipped until the final check.
@@ -57,7 +57,7 @@ def descend(
     norms: Array,
     signs: Array,
     class_costs: Array,
-    freedoms: Array,
+    penalty_divisors: Array,
     weights: Array,
     is_logistic: bool,
     tol: float,
@@ -68,7 +68,7 @@ def descend(
 
     A row of `spans` says where an example starts in `columns` and in `values`, and its length.
     `class_costs` holds the costs of positives and of negatives, and which lanes are in use.
-    `freedoms`, unless empty, divide each weight's penalty.
+    `penalty_divisors`, unless empty, divide each weight's penalty.
     """
     n_rows, intercept_row = len(spans), len(weights) - 1
     alphas = np.zeros((n_rows, WIDTH), np.float32)
@@ -142,8 +142,8 @@ def descend(
                 for entry in range(length):
                     column = columns[at + entry]
                     step = change * values[value_at + entry]
-                    if len(freedoms):
-                        step = step * load(freedoms, column)
+                    if len(penalty_divisors):
+                        step = step * load(penalty_divisors, column)
                     store(weights, column, load(weights, column) + step)
         # `gap` estimates the duality gap, and half of `total` the objective.
         has_converged = not any_positive(gap - (0.5 * tol) * total) and n_passes > 1

@@ -1,68 +1,35 @@
 """A linear classifier at each node."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from functools import partial
-from itertools import zip_longest
+from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import clone, is_classifier
-from sklearn.utils import Tags
-from sklearn.utils.validation import column_or_1d, has_fit_parameter, validate_data
 
-from .. import _validation as check
-from .._base import HierarchicalClassifier, shows_progress
-from .._branches import Effort
-from .._explanation import Evidence
-from .._rows import Array, Rows
-from .._search import STOP
-from .._training_set import HeldOut, TrainingSet
-from ..hierarchy import Hierarchy
-from ._examples import Examples
-from ._features import TextFeatures, are_short
-from ._foreign import ForeignModel, fit_clones
-from ._matrix import as_solver_matrix, without_repeats
-from ._model import LinearModel, SolverOptions, solve
-from ._tasks import Plan, run_plans
-
-
-@dataclass
-class FeaturesThenModel:
-    """Text features, if X is text, and the classifiers on top of them."""
-
-    features: TextFeatures | None
-    classifiers: LinearModel | ForeignModel
-    n_jobs: int | None
-    evidence_basis: ClassVar[str] = "their part in each node's score"
-
-    @property
-    def entries_per_row(self) -> int:
-        branches = self.classifiers.branches
-        return (
-            branches.entries_per_row if isinstance(self.classifiers, LinearModel) else len(branches)
-        )
-
-    def scores(self, X: Any, effort: Effort) -> Rows:
-        X = X if self.features is None else self.features._transform(X)
-        return self.classifiers.scores(X, effort, self.n_jobs)
-
-    def evidence(self, text: str, nodes: list[int]) -> list[Evidence]:
-        assert self.features is not None  # `explain` has checked that the model takes text
-        row, branches = self.features._transform([text]), self.classifiers.branches
-        amounts = np.zeros((len(nodes), row.nnz))
-        for amount, node in zip(amounts, nodes, strict=True):
-            for branch in branches.into(node):
-                if not branches.is_certain[branch]:
-                    amount += self.classifiers.branch_weights(branch, row.indices) * row.data
-        return list(self.features._share_among_words(text, row.indices, amounts))
+from skhtc._decisions.query import HeldOut, Query
+from skhtc._graph.outline import SEP
+from skhtc._labels.space import LabelSpace
+from skhtc._labels.training_set import TrainingSet
+from skhtc._local.search import STOP
+from skhtc._storage.parts import Part
+from skhtc._utils import validation as check
+from skhtc._utils.progress import shows_progress
+from skhtc._utils.ragged import Array
+from skhtc.base._estimator import documented
+from skhtc.hierarchy import Hierarchy
+from skhtc.linear._base import CLASSIFIER, FEATURE_RULES, FeatureClassifier, FeatureModel
+from skhtc.linear._fitting import Trainer
+from skhtc.linear._foreign import check_takes_weights
+from skhtc.linear._model import LinearClassifiers, SolverOptions
+from skhtc.text._features import Features, has_long_texts
+from skhtc.text._transformer import TextFeatures
 
 
-class LocalPerNodeLinear(HierarchicalClassifier):
+@documented
+class LocalPerNodeLinear(FeatureClassifier):
     """A binary linear classifier at each node: h-SVM, h-LR, or any scikit-learn classifier.
 
-    X is raw text, or a dense or sparse matrix, so the estimator can also end a Pipeline.
+    X is raw text, a table, or a dense or sparse matrix, so the estimator can also end a Pipeline.
 
     Parameters
     ----------
@@ -71,7 +38,8 @@ class LocalPerNodeLinear(HierarchicalClassifier):
         clone for each node.
     C : float or "auto", default="auto"
         The inverse strength of the built-in solver's L2 penalty. A number gives liblinear's
-        objective. "auto" suits rows of unit length, and gives a node with few examples a larger C.
+        objective. "auto" follows the scale of the features and of the weights, and gives a node
+        with few examples a larger C.
     naive_bayes : bool or "auto", default="auto"
         Penalise a weight less, the more its feature's presence tells the node's positives from
         its negatives, as NBSVM does. "auto" does so when `C` is "auto" and X is raw texts that
@@ -93,13 +61,13 @@ class LocalPerNodeLinear(HierarchicalClassifier):
         The number of joblib workers and threads. It does not change the result.
     {shared_parameters}
     verbose : bool, default=False
-        Show a progress bar.
+        Whether to show a progress bar.
 
     Attributes
     ----------
     {shared_attributes}
-    features_ : TextFeatures or None
-        The fitted vectoriser, if X was text.
+    features_ : TextFeatures, dict or None
+        The fitted vectoriser if X was text, or that of each text column of a table.
     n_iter_ : int
         The most passes that the solver made for any node.
 
@@ -112,15 +80,9 @@ class LocalPerNodeLinear(HierarchicalClassifier):
     array(['Sport > Tennis'], dtype=object)
     """
 
-    _is_local = True
-    _rules: ClassVar = {
-        "estimator": check.one_of("svm", "lr")
-        | check.Rule(
-            "a scikit-learn classifier",
-            lambda value: (
-                hasattr(value, "fit") and not isinstance(value, type) and is_classifier(value)
-            ),
-        ),
+    stored_kind = "linear"
+    _rules: ClassVar = FEATURE_RULES | {
+        "estimator": check.one_of("svm", "lr") | CLASSIFIER,
         "C": check.POSITIVE | check.one_of("auto"),
         "naive_bayes": check.BOOLEAN | check.one_of("auto"),
         "class_weight": check.one_of("balanced", None)
@@ -131,11 +93,9 @@ class LocalPerNodeLinear(HierarchicalClassifier):
             ),
         ),
         "negatives": check.one_of("siblings", "all"),
-        "features": check.NONE | check.instance_of("a TextFeatures", TextFeatures),
         "tol": check.POSITIVE,
         "max_iter": check.integer(1),
         "prune": check.number(0),
-        "n_jobs": check.N_JOBS,
     }
 
     def __init__(
@@ -152,10 +112,14 @@ class LocalPerNodeLinear(HierarchicalClassifier):
         prune: float = 0.005,
         n_jobs: int | None = -1,
         hierarchy: Hierarchy | None = None,
+        sep: str | None = SEP,
+        multilabel: bool | str = "auto",
         decoder: str = "best_path",
         threshold: str | float = "balanced",
         min_confidence: float | None = None,
         target_precision: float | None = None,
+        min_depth: int | str | None = None,
+        reject_share: float | None = None,
         calibrate: bool = True,
         random_state: Any = 0,
         verbose: bool | int = False,
@@ -171,10 +135,14 @@ class LocalPerNodeLinear(HierarchicalClassifier):
         self.prune = prune
         self.n_jobs = n_jobs
         self.hierarchy = hierarchy
+        self.sep = sep
+        self.multilabel = multilabel
         self.decoder = decoder
         self.threshold = threshold
         self.min_confidence = min_confidence
         self.target_precision = target_precision
+        self.min_depth = min_depth
+        self.reject_share = reject_share
         self.calibrate = calibrate
         self.random_state = random_state
         self.verbose = verbose
@@ -184,6 +152,16 @@ class LocalPerNodeLinear(HierarchicalClassifier):
         """The h-SVM of Krendzelak and Jakab, on words and decoded top-down.
 
         Pass ``estimator="lr"`` for their h-LR. They publish no C, so it is liblinear's 1.
+
+        Parameters
+        ----------
+        **overrides
+            Parameters that replace the published ones.
+
+        Returns
+        -------
+        estimator : LocalPerNodeLinear
+            An unfitted estimator.
         """
         published: dict[str, Any] = {
             "C": 1.0,
@@ -198,150 +176,83 @@ class LocalPerNodeLinear(HierarchicalClassifier):
         if not isinstance(self.estimator, str) and self.C != "auto":
             raise ValueError("C is for 'svm' and 'lr'. Set it on your classifier: estimator__C.")
 
-    def _fit(self, X: Any, y: Any, *args: Any, **extra: Any) -> Self:
-        if isinstance(y, np.ndarray) and y.shape[1:] == (1,) and y.dtype.kind in "iuf":
-            y = column_or_1d(y, warn=True)
-        return super()._fit(X, y, *args, **extra)
-
-    def _check_X(self, X: Any, name: str = "X", *, reset: bool = False) -> Any:
-        if check.holds_text(X) if reset else not hasattr(self, "n_features_in_"):
-            if not reset and sparse.issparse(X):
-                raise ValueError(f"This model takes raw text, but {name} is a matrix.")
-            return check.check_texts(X, name)
-        if not reset and check.holds_text(X):
-            raise ValueError(f"This model was fitted on a matrix, but {name} holds text.")
-        X = validate_data(self, X, accept_sparse="csr", dtype=[np.float64, np.float32], reset=reset)
-        return self._as_model_input(X)
-
-    def _as_model_input(self, X: Any) -> Any:
-        is_ready = isinstance(X, list) or not isinstance(self.estimator, str)
-        return X if is_ready else as_solver_matrix(X)
-
-    def _fit_model(self, data: TrainingSet, seed: int) -> tuple[FeaturesThenModel, HeldOut | None]:
+    def _fit_model(
+        self, data: TrainingSet, seed: int, query: Query
+    ) -> tuple[FeatureModel, HeldOut | None]:
         is_built_in = isinstance(self.estimator, str)
-        is_weighted = self.class_weight is not None or (data.weights != 1).any()
-        if (
-            is_weighted
-            and not is_built_in
-            and not has_fit_parameter(self.estimator, "sample_weight")
-        ):
-            raise ValueError(
-                f"{type(self.estimator).__name__} takes no sample_weight, so neither "
-                "sample_weight nor class_weight can be used with it."
-            )
-        X, self.features_ = self._vectorise(data)
-        # Another library's classifier may count rows, so it gets the repeated ones too.
-        examples = Examples.of(as_solver_matrix(X), data, seed, merge=is_built_in)
-        folds, judged = self._choose_folds(data, examples)
-        everything = np.ones(len(examples.rows), dtype=bool)
-        plans = [self._plan(X, examples, keep) for keep in (*(~fold for fold in folds), everything)]
-        scores = []
-        # Each fold is scored while the workers go on with the next.
-        for rows, classifiers in zip_longest(judged, self._run(plans, data, seed)):
-            if rows is not None:
-                scores.append(classifiers.scores(X[rows], "all", self.n_jobs))
-        held_out = None
-        if data.held_out is not None:
-            held_out = HeldOut(scores[0], data.labels_of(data.held_out))
-        elif folds:
-            held_out = HeldOut(Rows.stack(scores), examples.labels(np.logical_or.reduce(folds)))
-        self.n_iter_ = getattr(classifiers, "n_passes", 1)
-        return FeaturesThenModel(self.features_, classifiers, self.n_jobs), held_out
-
-    def _choose_folds(
-        self, data: TrainingSet, examples: Examples
-    ) -> tuple[list[Array], list[Array]]:
-        """The examples that each extra model leaves out, and the rows that the models score."""
-        if data.held_out is None:
-            folds = examples.calibration_folds() if self.calibrate else []
-            return folds, [examples.rows[fold] for fold in folds]
-        if data.n_validation:  # the final model has not seen these, so it can score them itself
-            return [], [data.held_out]
-        return [np.isin(examples.rows, data.held_out)], [data.held_out]
-
-    def _vectorise(self, data: TrainingSet) -> tuple[Any, TextFeatures | None]:
-        if not isinstance(data.X, list):
-            return without_repeats(data.X) if sparse.issparse(data.X) else data.X, None
-        features = TextFeatures() if self.features is None else clone(self.features)
-        if features.n_jobs == -1:
-            features.set_params(n_jobs=self.n_jobs)
-        n_training = len(data.trainable)
-        X = features.fit_transform(data.X[:n_training])
-        if data.n_validation:
-            X = sparse.vstack([X, features.transform(data.X[n_training:])], format="csr")
-        return X, features
-
-    def _plan(self, X: Any, examples: Examples, keep: Array) -> Plan:
-        labels = examples.labels(keep)
-        if isinstance(self.class_weight, Mapping):
-            log_weights = np.zeros(len(labels.hierarchy))
-            for node, weight in self.class_weight.items():
-                if node not in labels.hierarchy:
-                    raise ValueError(f"class_weight has the key {node!r}, which is not a node.")
-                log_weights[labels.hierarchy.index(node)] = np.log(weight)
-            labels.weights = labels.weights * np.exp(labels.indicator @ log_weights)
-        return Plan(X, examples.rows[keep], labels, self.negatives, self.n_jobs)
-
-    def _run(
-        self, plans: list[Plan], data: TrainingSet, seed: int
-    ) -> Iterator[LinearModel | ForeignModel]:
-        run = partial(
-            run_plans, plans=plans, n_jobs=self.n_jobs, verbose=shows_progress(self.verbose)
+        if not is_built_in and (self.class_weight is not None or (data.weights != 1).any()):
+            check_takes_weights(self.estimator)
+        features, X = self._vectorise(data)
+        trainer = Trainer(
+            self._solver_options(data) if is_built_in else self.estimator,
+            seed,
+            self.n_jobs,
+            negatives=self.negatives,
+            is_balanced=self.class_weight == "balanced",
+            node_weights=self._node_weights(),
+            verbose=shows_progress(self.verbose),
         )
-        is_balanced = self.class_weight == "balanced"
-        if not isinstance(self.estimator, str):
-            work = partial(fit_clones, estimator=self.estimator, is_balanced=is_balanced, seed=seed)
-            # liblinear and libsvm keep one random generator for all the threads of a process.
-            return map(ForeignModel.collect, plans, run(work, prefer="processes"))
+        folds = self._folds(data, seed)
+        classifiers = trainer.fit(X, data, folds, has_unit_rows=features is not None)
+        return self._score_folds(classifiers, features, X, data, folds, query)
+
+    def _solver_options(self, data: TrainingSet) -> SolverOptions:
         is_bayesian = bool(self.naive_bayes)
         if self.naive_bayes == "auto":
-            is_bayesian = self.C == "auto" and isinstance(data.X, list) and not are_short(data.X)
-        options = SolverOptions(
+            is_bayesian = self.C == "auto" and has_long_texts(data.X)
+        return SolverOptions(
+            multilabel=data.multilabel,
             C=None if self.C == "auto" else float(self.C),
-            several=data.several,
-            is_balanced=is_balanced,
+            is_balanced=self.class_weight == "balanced",
             is_logistic=self.estimator == "lr",
             is_bayesian=is_bayesian,
             tol=float(self.tol),
             max_iter=int(self.max_iter),
             prune=float(self.prune),
         )
-        results = run(partial(solve, options=options, seed=seed), prefer="threads")
-        return map(partial(LinearModel.collect, options=options), plans, results)
 
-    def set_params(self, **parameters: Any) -> Self:
-        """Set parameters. A fitted model predicts with a new `n_jobs` at once."""
-        super().set_params(**parameters)
-        if self.__sklearn_is_fitted__() and "n_jobs" in parameters:
-            check.N_JOBS.check("n_jobs", self.n_jobs)
-            self._model.n_jobs = self.n_jobs
-            if self.features_ is not None:
-                self.features_.n_jobs = self.n_jobs
-        return self
+    def _node_weights(self) -> Array | None:
+        if not isinstance(self.class_weight, Mapping):
+            return None
+        weights = np.ones(len(self.hierarchy_))
+        for node, weight in self.class_weight.items():
+            if node not in self.hierarchy_:
+                raise ValueError(f"class_weight has the key {node!r}, which is not a node.")
+            weights[self.hierarchy_.index(node)] = weight
+        return weights
+
+    def _restore_model(self, features: Any, model: Part, space: LabelSpace) -> FeatureModel:
+        features = features and Features.from_part(features)
+        n_features = features.n_features if features else self.n_features_in_
+        classifiers = LinearClassifiers.from_part(model, space, n_features)
+        return FeatureModel(features, classifiers, self.n_jobs)
+
+    @property
+    def _classifiers(self) -> Any:
+        return self._model.classifiers
+
+    @property
+    def n_iter_(self) -> int:
+        return getattr(self._classifiers, "n_passes", 1)
 
     @property
     def branches_(self) -> list[tuple[Any, Any]]:
-        """The (parent, child) that each classifier decides. None is the root, or stopping."""
-        self._check_fitted()
-        branches, nodes = self._model.classifiers.branches, (None, *self.hierarchy_.nodes)
-        pairs = zip(branches.groups, branches.children, strict=True)
-        return [
-            (nodes[group], None if child == STOP else nodes[child + 1]) for group, child in pairs
-        ]
+        """The (parent, child) that each classifier decides. None is the root, or stopping.
+
+        A parent with over 500 children reaches them through hidden nodes, ``("bundle", number)``.
+        """
+        branches = self._classifiers.branches
+        bundles = [("bundle", n) for n in range(branches.n_nodes - len(self.hierarchy_))]
+        nodes = (None, *self.hierarchy_.nodes, *bundles)
+        pairs = zip(branches.runs, branches.children, strict=True)
+        return [(nodes[run], None if child == STOP else nodes[child + 1]) for run, child in pairs]
 
     @property
     def coef_(self) -> sparse.csc_array:
         """The built-in solver's weights, one row for each of `branches_`."""
-        self._check_fitted()
-        return self._model.classifiers.weights.T
+        return self._classifiers.weights.T
 
     @property
     def intercept_(self) -> Array:
         """The built-in solver's intercepts, one for each of `branches_`."""
-        self._check_fitted()
-        return self._model.classifiers.intercepts
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.two_d_array = tags.input_tags.sparse = True
-        return tags
+        return self._classifiers.intercepts

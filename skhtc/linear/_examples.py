@@ -1,4 +1,4 @@
-"""Merging repeated training rows, and choosing rows to calibrate on."""
+"""Merging repeated training rows."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -6,14 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from .._compile import kernel
-from .._rows import Array
-from .._training_set import TrainingSet
-
-_FOLDS = 5
-_ENOUGH_HELD_OUT = 1500
-_MOST_HELD_OUT = 5000
-_FEWEST_EXAMPLES = 20
+from skhtc._labels.training_set import TrainingSet
+from skhtc._utils.ragged import Array
+from skhtc.text._sketch import fingerprint_rows
 
 
 class Examples(NamedTuple):
@@ -26,46 +21,31 @@ class Examples(NamedTuple):
     data: TrainingSet
     rows: Array
     weights: Array
-    inputs: Array  # equal for rows with equal features
+    example_of: Array  # each trainable row
 
     @classmethod
     def of(cls, X: sparse.csr_array, data: TrainingSet, seed: int, *, merge: bool) -> "Examples":
-        labels = (part.astype(np.int32) for part in (data.indicator.indptr, data.indicator.indices))
-        of_labels = _fingerprint(*labels, np.ones(data.indicator.nnz, dtype=np.int32), seed)
-        of_inputs = _fingerprint(X.indptr, X.indices, X.data.view(np.int32), seed)
-        # The input sets the high bits, so that equal inputs with other labels are neighbours.
+        indptr, nodes = (
+            data.indicator.indptr.astype(np.int32),
+            data.indicator.indices.astype(np.int32),
+        )
+        of_labels = fingerprint_rows(indptr, nodes, np.ones(len(nodes), dtype=np.int32), seed)
+        of_inputs = fingerprint_rows(X.indptr, X.indices, X.data.view(np.int32), seed)
         keys = (of_inputs ^ (of_labels >> 32))[data.trainable]
         order = np.argsort(keys)
-        keys = keys[order]
-        starts = np.flatnonzero(np.append(True, (keys[1:] != keys[:-1]) | (not merge)))
-        weights = np.add.reduceat(data.weights[order], starts)
-        return cls(data, order[starts], weights, keys[starts] >> 32)
+        is_first = np.ones(len(order), dtype=bool)
+        if merge:
+            is_first[1:] = np.diff(keys[order]) != 0
+        example_of = np.empty(len(order), dtype=np.int64)
+        example_of[order] = np.cumsum(is_first) - 1
+        weights = np.add.reduceat(data.weights[order], np.flatnonzero(is_first))
+        return cls(data, order[is_first], weights, example_of)
+
+    def without(self, held_out: Array) -> Array:
+        """Which examples may be trained on, while some rows are held out."""
+        keep = np.ones(len(self.rows), dtype=bool)
+        keep[self.example_of[held_out]] = False
+        return keep
 
     def labels(self, keep: Array) -> TrainingSet:
         return replace(self.data.labels_of(self.rows[keep]), weights=self.weights[keep])
-
-    def calibration_folds(self) -> list[Array]:
-        """Masks of examples to hold out, one for each extra fit. Equal inputs stay together."""
-        n_examples = len(self.rows)
-        if n_examples < _FEWEST_EXAMPLES:
-            return []
-        size = min(-(-n_examples // _FOLDS), _MOST_HELD_OUT)
-        folds = np.searchsorted(self.inputs, self.inputs) // size
-        masks = [folds == fold for fold in range(min(_FOLDS, -(-_ENOUGH_HELD_OUT // size)))]
-        is_labelled = np.diff(self.data.indicator.indptr)[self.rows] > 0
-        return [mask for mask in masks if mask.any() and is_labelled[~mask].any()]
-
-
-@kernel
-def _fingerprint(indptr: Array, indices: Array, bits: Array, seed: int) -> Array:
-    fingerprints = np.empty(len(indptr) - 1, np.uint64)
-    for row in range(len(indptr) - 1):
-        total = np.uint64(0)
-        # A sum, because the order of a row's entries means nothing.
-        for k in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-            mixed = (np.uint64(indices[k]) << np.uint64(32)) + np.uint64(bits[k]) + np.uint64(seed)
-            mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-            mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-            total += mixed ^ (mixed >> np.uint64(31))
-        fingerprints[row] = total
-    return fingerprints

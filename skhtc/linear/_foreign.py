@@ -7,42 +7,95 @@ import numpy as np
 from scipy import sparse
 from scipy.special import logit
 from sklearn.base import clone
+from sklearn.linear_model import RidgeClassifier
 from sklearn.utils import get_tags
 from sklearn.utils.class_weight import compute_sample_weight
+from sklearn.utils.validation import has_fit_parameter
 
-from .._branches import Branches, Effort
-from .._rows import Array, Rows
-from ._model import SVM_SLOPE
-from ._tasks import Plan, Task
+from skhtc._decisions.query import Query
+from skhtc._graph.graph import ROOT
+from skhtc._local.branches import Branches
+from skhtc._storage.parts import Part, needs_pickle
+from skhtc._utils.ragged import Array, SparseRows
+from skhtc.linear._model import SVM_SLOPE
+from skhtc.linear._tasks import Plan, Task
+
+# A parent with fewer documents gets a ridge classifier where the user's cannot cope with so few.
+_SMALL_PARENT = 50
+
+
+class NodeFitError(Exception):
+    """A classifier failed. The arguments are its number, and what it raised."""
+
+
+def fit_clone(estimator: Any, X: Any, y: Array, weights: Array, seed: int) -> Any:
+    """Fit a seeded clone, and make sure that it can predict."""
+    classifier = clone(estimator)
+    unseeded = [
+        name
+        for name, value in classifier.get_params().items()
+        if name.endswith("random_state") and value is None
+    ]
+    classifier.set_params(**dict.fromkeys(unseeded, seed))
+    X = as_accepted(X, classifier)
+    classifier.fit(X, y, **({"sample_weight": weights} if (weights != 1).any() else {}))
+    # Some, such as nearest neighbours, find out only here that they had too few documents.
+    if len(y) < _SMALL_PARENT:
+        classifier.predict(X[:1])
+    return classifier
+
+
+def fit_or_stand_in(
+    estimator: Any, X: Any, y: Array, weights: Array, seed: int, *, number: int, is_top: bool
+) -> Any:
+    try:
+        return fit_clone(estimator, X, y, weights, seed)
+    except Exception as error:
+        if is_top or len(y) >= _SMALL_PARENT:
+            raise NodeFitError(number, f"{type(error).__name__}: {error}") from error
+        return fit_clone(RidgeClassifier(), X, y, weights, seed)
+
+
+def explain_failure(error: NodeFitError, estimator: Any, place: str) -> ValueError:
+    return ValueError(
+        f"{type(estimator).__name__} could not be fitted {place}. It gets a matrix of features, "
+        "not texts, and classes numbered from 0, of which there may be only two. It raised "
+        f"{error.args[1]}"
+    )
+
+
+def check_takes_weights(estimator: Any) -> None:
+    if not has_fit_parameter(estimator, "sample_weight"):
+        raise ValueError(
+            f"{type(estimator).__name__} takes no sample_weight, so neither sample_weight nor "
+            "class_weight can be used with it."
+        )
 
 
 def fit_clones(task: Task, estimator: Any, is_balanced: bool, seed: int) -> list[Any]:
     fitted = []
     for job in range(task.members.shape[1]):
         examples = task.members[:, [job]].indices
-        X, costs = _as_accepted(task.X[task.x_rows[examples]], estimator), task.costs[examples]
+        X, costs = as_accepted(task.X[task.x_rows[examples]], estimator), task.costs[examples]
         for branch in range(*task.branch_indptr[job : job + 2]):
             y = np.isin(examples, task.positives[:, [branch]].indices).astype(int)
             weights = costs * compute_sample_weight("balanced", y) if is_balanced else costs
-            classifier = clone(estimator)
-            unseeded = [
-                name
-                for name, value in classifier.get_params().items()
-                if name.endswith("random_state") and value is None
-            ]
-            classifier.set_params(**dict.fromkeys(unseeded, seed))
-            classifier.fit(X, y, **({"sample_weight": weights} if (weights != 1).any() else {}))
-            fitted.append(classifier)
+            parent = task.parents[branch]
+            fitted.append(
+                fit_or_stand_in(
+                    estimator, X, y, weights, seed, number=parent, is_top=parent == ROOT
+                )
+            )
     return fitted
 
 
-def _as_accepted(X: Any, estimator: Any) -> Any:
+def as_accepted(X: Any, estimator: Any) -> Any:
     is_refused = sparse.issparse(X) and not get_tags(estimator).input_tags.sparse
     return X.toarray() if is_refused else X
 
 
 def _output(classifier: Any, X: Any) -> Array:
-    X = _as_accepted(X, classifier)
+    X = as_accepted(X, classifier)
     if hasattr(classifier, "predict_proba"):
         return logit(np.clip(classifier.predict_proba(X)[:, 1], 1e-4, 1 - 1e-4))
     if hasattr(classifier, "decision_function"):
@@ -51,23 +104,23 @@ def _output(classifier: Any, X: Any) -> Array:
 
 
 @dataclass
-class ForeignModel:
+class ForeignClassifiers:
     branches: Branches
     classifiers: dict[int, Any]
 
     @classmethod
-    def collect(cls, plan: Plan, results: list[Any]) -> "ForeignModel":
+    def collect(cls, plan: Plan, results: list[Any]) -> "ForeignClassifiers":
         """Put together what `fit_clones` returned for each of a plan's tasks."""
         classifiers = (classifier for result in results for classifier in result)
         return cls(plan.branches, dict(zip(plan.order.tolist(), classifiers, strict=True)))
 
-    def scores(self, X: Any, effort: Effort, n_jobs: int | None) -> Rows:
+    def scores(self, X: Any, query: Query, n_jobs: int | None) -> SparseRows:
         outputs = np.zeros((X.shape[0], len(self.branches)), dtype=np.float32)
         for branch, classifier in self.classifiers.items():
             outputs[:, branch] = _output(classifier, X)
         if np.isnan(outputs).any():
             raise ValueError("The classifier given as estimator returned NaN for some documents.")
-        return self.branches.search_scores(outputs, effort)
+        return self.branches.search_logits(outputs, query)
 
     def branch_weights(self, branch: int, features: Array) -> Array:
         """How far each feature alone moves the classifier's output."""
@@ -79,3 +132,6 @@ class ForeignModel:
             classifier, sparse.csr_array(parts, (n_features + 1, classifier.n_features_in_))
         )
         return outputs[1:] - outputs[0]
+
+    def to_part(self) -> Part:
+        raise needs_pickle(next(iter(self.classifiers.values()), self))

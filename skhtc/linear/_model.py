@@ -1,18 +1,22 @@
 """The built-in linear classifiers of a hierarchy: fitting them, and scoring with them."""
 
 import warnings
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
-from .._branches import Branches, Effort, lay_out_weights
-from .._compile import count_threads, map_in_threads
-from .._rows import Array, Rows, offsets
-from ._solver import fit_jobs
-from ._tasks import Plan, Task
+from skhtc._decisions.query import Query
+from skhtc._labels.space import LabelSpace
+from skhtc._local.branches import Branches
+from skhtc._local.products import LinearWeights
+from skhtc._storage.parts import Part, expect_kind, expect_shape
+from skhtc._utils.kernels import count_threads, map_in_threads
+from skhtc._utils.ragged import Array, SparseRows, offsets
+from skhtc.linear._solver import fit_jobs
+from skhtc.linear._tasks import Plan, Task
 
 # An SVM's margin is no log-odds, so it is stretched before paths are compared.
 SVM_SLOPE = 3.5
@@ -20,14 +24,14 @@ _ENTRIES_PER_THREAD = 10_000
 
 
 class SolverOptions(NamedTuple):
-    C: float | None  # None: each node's own
-    several: bool
-    is_balanced: bool
-    is_logistic: bool
-    is_bayesian: bool
-    tol: float
-    max_iter: int
-    prune: float
+    multilabel: bool
+    C: float | None = None  # None: each node's own
+    is_balanced: bool = False
+    is_logistic: bool = False
+    is_bayesian: bool = False
+    tol: float = 0.05
+    max_iter: int = 1000
+    prune: float = 0.005
 
 
 def _class_costs(sizes: Array, options: SolverOptions) -> Array:
@@ -36,7 +40,7 @@ def _class_costs(sizes: Array, options: SolverOptions) -> Array:
     if options.C is not None:
         return costs * options.C
     # Sets of labels are noisier than single ones, so their common nodes need a firmer penalty.
-    at_500, power = (0.7, 0.6) if options.several else (1.5, 0.4)
+    at_500, power = (0.7, 0.6) if options.multilabel else (1.5, 0.4)
     own_c = np.minimum(at_500 * (500 / sizes.min(axis=0)) ** power, 6.0)
     return costs * own_c * (20 if options.is_logistic else 1)
 
@@ -47,18 +51,30 @@ def solve(task: Task, options: SolverOptions, seed: int) -> tuple[Any, ...]:
     positive = task.costs @ positives
     sizes = np.maximum([positive, totals - positive], 1e-9 * totals)
     return fit_jobs(
-        *(X.indptr, X.indices, X.data, X.shape[1]),
-        *(task.x_rows, task.costs),
-        *(members.indptr.astype(np.int64), members.indices.astype(np.int32, copy=False)),
-        task.branch_indptr,
-        *(positives.indptr.astype(np.int64), positives.indices.astype(np.int32, copy=False)),
-        *(_class_costs(sizes, options), sizes / totals, task.branches + seed),
-        *options[3:],
+        x_indptr=X.indptr,
+        x_columns=X.indices,
+        x_values=X.data,
+        n_features=X.shape[1],
+        x_rows=task.x_rows,
+        costs=task.costs,
+        member_indptr=members.indptr.astype(np.int64),
+        members=members.indices.astype(np.int32, copy=False),
+        branch_indptr=task.branch_indptr,
+        positive_indptr=positives.indptr.astype(np.int64),
+        positives=positives.indices.astype(np.int32, copy=False),
+        class_costs=_class_costs(sizes, options),
+        shares=sizes / totals,
+        seeds=task.branches + seed,
+        is_logistic=options.is_logistic,
+        is_bayesian=options.is_bayesian,
+        tol=options.tol,
+        max_iter=options.max_iter,
+        prune=options.prune,
     )
 
 
 @dataclass
-class LinearModel:
+class LinearClassifiers:
     """Weights by feature, so that a document touches only its own features' rows."""
 
     branches: Branches
@@ -68,14 +84,19 @@ class LinearModel:
     n_passes: int
 
     def __post_init__(self) -> None:
-        self._laid_out = lay_out_weights(self.weights)
+        self._laid_out = LinearWeights.of(self.weights, self.intercepts)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return LinearModel, tuple(getattr(self, field.name) for field in fields(self))
+        return LinearClassifiers, tuple(getattr(self, field.name) for field in fields(self))
 
     @classmethod
-    def collect(cls, plan: Plan, results: list[Any], options: SolverOptions) -> "LinearModel":
-        """Put together what `solve` returned for each of a plan's tasks."""
+    def collect(
+        cls, plan: Plan, results: list[Any], options: SolverOptions, scale: float
+    ) -> "LinearClassifiers":
+        """Put together what `solve` returned for each of a plan's tasks.
+
+        The solver saw the features multiplied by `scale`.
+        """
         branches, fitted, n_features = plan.branches, plan.order, plan.X.shape[1]
         n_passes = max((result[4] for result in results), default=1)
         if n_passes > options.max_iter:
@@ -92,24 +113,44 @@ class LinearModel:
             intercepts[fitted] = np.concatenate(parts)
             lengths = np.concatenate([*map(np.diff, indptrs), [0]])
             indptr = offsets(lengths).astype(np.int32 if lengths.sum() < 2**31 else np.int64)
-            entries = np.concatenate(values), np.concatenate(features), indptr
+            entries = np.concatenate(values) * np.float32(scale), np.concatenate(features), indptr
             column_of = np.full(len(branches), len(fitted))  # the empty last column
             column_of[fitted] = np.arange(len(fitted))
             weights = sparse.csc_array(entries, shape=(n_features, len(lengths)))[:, column_of]
         slope = 1.0 if options.is_logistic else SVM_SLOPE
         return cls(branches, weights.tocsr(), intercepts, slope, min(n_passes, options.max_iter))
 
-    def scores(self, X: sparse.csr_array, effort: Effort, n_jobs: int | None) -> Rows:
+    def scores(self, X: sparse.csr_array, query: Query, n_jobs: int | None) -> SparseRows:
         n_rows = X.shape[0]
-        step = -(-n_rows // min(count_threads(n_jobs), 1 + len(X.data) // _ENTRIES_PER_THREAD))
+        work = len(X.data) if query.n_best else n_rows * len(self.branches)
+        step = -(-n_rows // min(count_threads(n_jobs), 1 + work // _ENTRIES_PER_THREAD))
 
-        def search(start: int) -> Rows:
-            rows = slice(start, min(start + step, n_rows))
-            return self.branches.search_linear(
-                X, rows, self._laid_out, self.intercepts, self.slope, effort
-            )
+        def search(start: int) -> SparseRows:
+            rows = X.indptr[start : start + step + 1], X.indices, X.data
+            own = query
+            if query.allowed is not None:
+                own = replace(query, allowed=query.allowed[start : start + step])
+            return self.branches.search_linear(rows, self._laid_out, self.slope, own)
 
-        return Rows.stack(list(map_in_threads(search, range(0, n_rows, step), n_jobs)))
+        return SparseRows.stack(list(map_in_threads(search, range(0, n_rows, step), n_jobs)))
 
     def branch_weights(self, branch: int, features: Array) -> Array:
         return self.weights[features][:, [branch]].toarray().ravel()
+
+    def to_part(self) -> Part:
+        return {
+            "kind": "linear",
+            "branches": self.branches.to_part(),
+            "weights": self.weights,
+            "intercepts": self.intercepts,
+            "slope": self.slope,
+            "passes": self.n_passes,
+        }
+
+    @classmethod
+    def from_part(cls, part: Part, space: LabelSpace, n_features: int) -> "LinearClassifiers":
+        expect_kind(part, "linear")
+        branches = Branches.from_part(part["branches"], space)
+        weights = expect_shape("weights", part["weights"], n_features, len(branches))
+        intercepts = expect_shape("intercepts", part["intercepts"], len(branches))
+        return cls(branches, weights, intercepts, part["slope"], part["passes"])

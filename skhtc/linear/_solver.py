@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from .._compile import grow, helper, kernel
-from .._lanes import WIDTH, any_positive, fill, if_positive, load, prefetch, sqrt, store
-from .._rows import Array
-from ._descent import descend
+from skhtc._utils.kernels import grow, helper, kernel
+from skhtc._utils.ragged import Array
+from skhtc._utils.simd import WIDTH, any_positive, fill, if_positive, load, prefetch, sqrt, store
+from skhtc.linear._descent import descend
 
 # Columns of the table of feature statistics.
 _PEAK, _DOCUMENTS, _SQUARES = range(3)
@@ -47,14 +47,14 @@ def _renumber_columns(
 
 
 @helper
-def _free_telling_features(
+def _ease_penalties(
     columns: Array,
     spans: Array,
     row_costs: Array,
     signs: Array,
     statistics: Array,
     shares: Array,
-    freedoms: Array,
+    penalty_divisors: Array,
 ) -> None:
     """Penalise a weight less, the more its feature's presence tells positives from negatives.
 
@@ -65,33 +65,35 @@ def _free_telling_features(
         cost = if_positive(load(signs, row), row_costs[row], 0.0)
         if any_positive(cost):
             for k in range(np.uint64(spans[row, 0]), np.uint64(spans[row, 0] + spans[row, 2])):
-                store(freedoms, columns[k], load(freedoms, columns[k]) + cost)
+                store(penalty_divisors, columns[k], load(penalty_divisors, columns[k]) + cost)
     per_positive, per_negative = 1 / load(shares, _POSITIVE), 1 / load(shares, _NEGATIVE)
     before, after = fill(1e-20), fill(1e-20)
-    for column in range(len(freedoms)):
-        positives = load(freedoms, column)
+    for column in range(len(penalty_divisors)):
+        positives = load(penalty_divisors, column)
         negatives = statistics[column, _DOCUMENTS] - positives
         negatives = if_positive(negatives, negatives, 0.0)
         ratio = (positives * per_positive + _SMOOTHING) / (negatives * per_negative + _SMOOTHING)
         root = sqrt(sqrt(sqrt(ratio)))
         log_ratio = 4 * (root - 1 / root)  # close enough, and far faster than a logarithm
         scale = _LEAST_SCALE + if_positive(log_ratio, log_ratio, 0 - log_ratio)
-        store(freedoms, column, scale * scale)
+        store(penalty_divisors, column, scale * scale)
         before = before + statistics[column, _SQUARES]
         after = after + scale * scale * statistics[column, _SQUARES]
-    for column in range(len(freedoms)):
-        store(freedoms, column, load(freedoms, column) * (before / after))
+    for column in range(len(penalty_divisors)):
+        store(penalty_divisors, column, load(penalty_divisors, column) * (before / after))
 
 
 @helper
 def _measure_rows(
-    columns: Array, values: Array, spans: Array, freedoms: Array, norms: Array
+    columns: Array, values: Array, spans: Array, penalty_divisors: Array, norms: Array
 ) -> None:
     for row in range(len(spans)):
         at, value_at, norm = np.uint64(spans[row, 0]), np.uint64(spans[row, 1]), fill(1.0)
         for k in range(np.uint64(spans[row, 2])):
-            freedom = load(freedoms, columns[at + k]) if len(freedoms) else fill(1.0)
-            norm = norm + freedom * (values[value_at + k] * values[value_at + k])
+            divisor = (
+                load(penalty_divisors, columns[at + k]) if len(penalty_divisors) else fill(1.0)
+            )
+            norm = norm + divisor * (values[value_at + k] * values[value_at + k])
         store(norms, row, norm)
 
 
@@ -156,18 +158,29 @@ def fit_jobs(
                     lane_costs[side, lane] = class_costs[side, branch]
                     lane_shares[side, lane] = shares[side, branch]
                 lane_costs[_IN_USE, lane] = lane < n_lanes
-            freedoms = np.zeros((n_columns * is_bayesian, WIDTH), np.float32)
+            penalty_divisors = np.zeros((n_columns if is_bayesian else 0, WIDTH), np.float32)
             if is_bayesian:
-                _free_telling_features(
-                    columns, spans, row_costs, signs, statistics, lane_shares, freedoms
+                _ease_penalties(
+                    columns, spans, row_costs, signs, statistics, lane_shares, penalty_divisors
                 )
             if is_bayesian or first == branch_indptr[job]:
-                _measure_rows(columns, x_values, spans, freedoms, norms)
+                _measure_rows(columns, x_values, spans, penalty_divisors, norms)
             weights = np.zeros((n_columns + 1, WIDTH), np.float32)
             n_passes = descend(
-                columns, x_values, spans, row_costs, norms, signs, lane_costs, freedoms, weights,
-                is_logistic, tol, max_iter, seeds[first],
-            )  # fmt: skip
+                columns=columns,
+                values=x_values,
+                spans=spans,
+                row_costs=row_costs,
+                norms=norms,
+                signs=signs,
+                class_costs=lane_costs,
+                penalty_divisors=penalty_divisors,
+                weights=weights,
+                is_logistic=is_logistic,
+                tol=tol,
+                max_iter=max_iter,
+                seed=seeds[first],
+            )
             most_passes = max(most_passes, n_passes)
             for lane in range(n_lanes):
                 if size + n_columns >= len(out_values):

@@ -6,15 +6,15 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed, effective_n_jobs
+from joblib import Parallel, delayed
 from scipy import sparse
 from tqdm.auto import tqdm
 
-from .._branches import Branches
-from .._lanes import WIDTH
-from .._rows import Array, offsets
-from .._training_set import TrainingSet
-from ..hierarchy import Hierarchy
+from skhtc._labels.training_set import TrainingSet
+from skhtc._local.branches import Branches
+from skhtc._utils.kernels import count_threads
+from skhtc._utils.ragged import Array, offsets
+from skhtc._utils.simd import WIDTH
 
 _TASKS_PER_WORKER = 2
 # Bounds the part of X that a task takes to another process.
@@ -32,6 +32,7 @@ class Task:
     branch_indptr: Array  # where each job's branches start
     positives: sparse.csc_array  # examples x branches
     branches: Array
+    parents: Array  # of the branches
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Threads share X, but a task that leaves the process takes only its own rows."""
@@ -43,24 +44,39 @@ class Task:
             for m in (self.members, self.positives)
         )
         examples = self.X[self.x_rows[used]], np.arange(len(used)), self.costs[used]
-        return Task, (*examples, members, self.branch_indptr, positives, self.branches)
+        return Task, (
+            *examples,
+            members,
+            self.branch_indptr,
+            positives,
+            self.branches,
+            self.parents,
+        )
 
 
 class Plan:
     """The tasks that fit one model, whose examples are the rows `x_rows` of X."""
 
     def __init__(
-        self, X: Any, x_rows: Array, labels: TrainingSet, negatives: str, n_jobs: int | None
+        self,
+        X: Any,
+        x_rows: Array,
+        labels: TrainingSet,
+        branches: Branches,
+        negatives: str,
+        n_jobs: int | None,
     ) -> None:
         self.X, self.x_rows, self.costs = X, x_rows, labels.weights
-        self.branches = Branches.of(labels.space)
+        self.branches = branches
         self.members, self.positives = self.branches.examples(labels)
-        # The group whose documents each branch learns from.
-        self.sources = self.branches.groups * (negatives == "siblings")
+        # The run whose documents each branch learns from.
+        self.sources = (
+            self.branches.runs if negatives == "siblings" else np.zeros(len(self.branches), int)
+        )
         needed = np.flatnonzero(~self.branches.is_certain)
         row_size = X.nnz / X.shape[0] if sparse.issparse(X) else X.shape[1]
         sizes = np.diff(self.members.indptr)[self.sources[needed]] * (row_size + 10)
-        shares = _share_out(self.sources[needed], sizes, labels.hierarchy, effective_n_jobs(n_jobs))
+        shares = _share_out(self.sources[needed], sizes, self.branches, count_threads(n_jobs))
         self.shares = [needed[share] for share in shares]
 
     @property
@@ -73,7 +89,7 @@ class Plan:
             sources = self.sources[share]
             starts = np.flatnonzero(np.diff(sources, prepend=-1))
             members, positives = self.members[:, sources[starts]], self.positives[:, share]
-            task = Task(
+            yield Task(
                 self.X,
                 self.x_rows,
                 self.costs,
@@ -81,8 +97,8 @@ class Plan:
                 np.append(starts, len(share)),
                 positives,
                 share,
+                self.branches.runs[share] - 1,
             )
-            yield task
 
 
 def run_plans(
@@ -105,15 +121,16 @@ def run_plans(
     yield list(results)
 
 
-def _share_out(sources: Array, sizes: Array, hierarchy: Hierarchy, n_workers: int) -> list[Array]:
+def _share_out(sources: Array, sizes: Array, branches: Branches, n_workers: int) -> list[Array]:
     """Split the branches into tasks of about equal cost, costliest first.
 
     Tasks part only between the solver's blocks, so their number cannot change the result.
     """
     if len(sources) == 0:
         return []
-    lineage = hierarchy._lineage
-    subtrees = np.append(-1, lineage.indices[lineage.indptr[:-1]])[sources]
+    lineage = branches.space.graph.lineage
+    bundles = np.arange(lineage.shape[0], branches.n_nodes)
+    subtrees = np.concatenate([[-1], lineage.indices[lineage.indptr[:-1]], bundles])[sources]
     order = np.argsort(subtrees, kind="stable")
     sources = sources[order]
     job_starts = np.flatnonzero(np.diff(sources, prepend=-1))

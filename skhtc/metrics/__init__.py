@@ -1,17 +1,18 @@
 """Scores, scorers, reports and plots for hierarchical predictions."""
 
-from ._plots._confusion import HierarchicalConfusionDisplay
-from ._plots._curves import BackOffDisplay, ReliabilityDisplay
-from ._plots._training import PeerRelevancyDisplay, TrainingHistoryDisplay
-from ._plots._tree import HierarchyScoreDisplay
-from ._probabilities import (
+from skhtc.metrics._plots._confusion import HierarchicalConfusionDisplay
+from skhtc.metrics._plots._curves import BackOffDisplay, ReliabilityDisplay
+from skhtc.metrics._plots._training import PeerRelevancyDisplay, TrainingHistoryDisplay
+from skhtc.metrics._plots._tree import HierarchyScoreDisplay
+from skhtc.metrics._probabilities import (
     hierarchical_average_precision_score,
     hierarchical_calibration_error,
     hierarchical_log_loss,
 )
-from ._report import HierarchicalReport, hierarchical_report
-from ._scorer import hierarchical_scorer
-from ._scores import (
+from skhtc.metrics._ranking import ndcg_at_k, precision_at_k, recall_at_k
+from skhtc.metrics._report import HierarchicalReport, hierarchical_report
+from skhtc.metrics._scorer import hierarchical_scorer
+from skhtc.metrics._scores import (
     hierarchical_accuracy_score,
     hierarchical_f1_score,
     hierarchical_fbeta_score,
@@ -40,5 +41,8 @@ __all__ = [
     "hierarchical_recall_score",
     "hierarchical_report",
     "hierarchical_scorer",
+    "ndcg_at_k",
+    "precision_at_k",
+    "recall_at_k",
     "tree_distance",
 ]

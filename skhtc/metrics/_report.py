@@ -4,14 +4,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
-from .. import _validation as check
-from .._explanation import printable
-from .._rows import Array
-from ..hierarchy import Hierarchy
-from ..hierarchy._render import walk_depth_first
-from ._scores import Comparison, score_comparison
+from skhtc._graph.graph import Graph
+from skhtc._graph.outline import SEP
+from skhtc._graph.walking import walk_depth_first
+from skhtc._utils import validation as check
+from skhtc._utils.ragged import Array
+from skhtc._utils.strings import printable
+from skhtc.hierarchy import Hierarchy
+from skhtc.metrics._comparison import Comparison
+from skhtc.metrics._docs import documented
+from skhtc.metrics._scores import score_comparison
 
 _SCORES = ("precision", "recall", "f1")
 _WIDEST_NAME = 60
@@ -25,7 +28,7 @@ class HierarchicalReport(str):
     by_level : DataFrame
         Precision, recall, F1 and support of each level.
     by_node : DataFrame
-        The same for every node, with its name and level.
+        The same for every node, with its name, its level and any description.
     confusions : DataFrame
         The pairs of a true and a predicted label that are confused most, and how often.
     """
@@ -35,18 +38,26 @@ class HierarchicalReport(str):
     confusions: pd.DataFrame
 
     def to_frame(self) -> pd.DataFrame:
-        """The levels' and the nodes' rows in one table."""
+        """Join the tables of levels and of nodes.
+
+        Returns
+        -------
+        frame : DataFrame
+            The rows of `by_level` and then of `by_node`.
+        """
         return pd.concat({"level": self.by_level, "node": self.by_node})[self.by_node.columns]
 
     def __repr__(self) -> str:
         return str(self)
 
 
+@documented
 def hierarchical_report(
     y_true: Any,
     y_pred: Any,
     *,
     hierarchy: Hierarchy | None = None,
+    sep: str | None = SEP,
     sample_weight: Any = None,
     max_nodes: int | None = 100,
     n_confusions: int = 10,
@@ -56,19 +67,18 @@ def hierarchical_report(
 
     Parameters
     ----------
-    y_true, y_pred : labels, in any of the five forms
-    hierarchy : Hierarchy, optional
-        By default it is inferred from the paths in both. Pass ``clf.hierarchy_`` to show names
-        for ids.
-    sample_weight : array-like of shape (n_samples,), optional
+    {labels}
+    {shared}
     max_nodes : int or None, default=100
         The text shows as many whole levels as fit in this many rows. ``by_node`` has them all.
     n_confusions : int, default=10
+        How many of the most confused pairs to list.
     zero_division : {0, 1, nan}, default=0
+        The score where its denominator is zero.
 
     Returns
     -------
-    HierarchicalReport
+    report : HierarchicalReport
         A string with the DataFrames ``by_level``, ``by_node`` and ``confusions``.
 
     Examples
@@ -92,8 +102,8 @@ def hierarchical_report(
     """
     (check.NONE | check.integer(1)).check("max_nodes", max_nodes)
     check.integer(0).check("n_confusions", n_confusions)
-    comparison = Comparison.of(y_true, y_pred, hierarchy, sample_weight)
-    hierarchy = comparison.hierarchy
+    comparison = Comparison.of(y_true, y_pred, hierarchy, sep, sample_weight)
+    graph = comparison.graph
 
     def table(average: str | None, support: Any) -> pd.DataFrame:
         scores = {n: score_comparison(comparison, n, 1.0, average, zero_division) for n in _SCORES}
@@ -104,8 +114,8 @@ def hierarchical_report(
 
     _, predicted, support = comparison.counts("nodes")
     by_node, by_level = table(None, support), table("levels", comparison.counts("levels")[2])
-    by_node.index = pd.Index(hierarchy.nodes, name="node")
-    by_level.index = pd.RangeIndex(1, hierarchy.depth + 1, name="level")
+    by_node.index = pd.Index(graph.nodes, name="node")
+    by_level.index = pd.RangeIndex(1, graph.depth + 1, name="level")
     occurs = support + predicted > 0
     overall = table("micro", support.sum())
     summary = [
@@ -113,7 +123,7 @@ def hierarchical_report(
         ("macro mean", [*by_node[occurs][list(_SCORES)].mean(), support.sum()]),
         *((f"level {level}", row) for level, row in by_level.iterrows()),
     ]
-    tree, note = _tree_rows(hierarchy, by_node.to_numpy(), occurs, max_nodes)
+    tree, n_hidden = _tree_rows(graph, by_node.to_numpy(), occurs, max_nodes)
     confusions = _most_confused(comparison, n_confusions)
     width = max(len(name) for name, _ in summary + tree)
     lines = [f"{'':<{width}}  precision  recall     f1  support"]
@@ -122,50 +132,48 @@ def hierarchical_report(
             f"{name:<{width}}  {p:9.3f}  {r:6.3f}  {f:5.3f}  {n:7.10g}"
             for name, (p, r, f, n) in rows
         ]
-        lines += [*note * (rows is tree), ""]
+        if rows is tree and n_hidden:
+            lines.append(f"{n_hidden} deeper nodes are in by_node.")
+        lines.append("")
     if len(confusions):
         lines.append("Most confused (true -> predicted)")
         for true, wrong, count in confusions.itertuples(index=False):
-            lines.append(
-                f"{count:6g}  {_short_path(hierarchy, true)} -> {_short_path(hierarchy, wrong)}"
-            )
+            lines.append(f"{count:6g}  {_short_path(graph, true)} -> {_short_path(graph, wrong)}")
     report = HierarchicalReport("\n".join(lines).rstrip())
-    by_node.insert(0, "name", hierarchy.names)
-    by_node.insert(1, "level", hierarchy.levels)
+    by_node.insert(0, "name", graph.names)
+    by_node.insert(1, "level", graph.levels)
+    if any(graph.descriptions):
+        by_node["description"] = [next(iter(texts), "") for texts in graph.descriptions]
     report.by_level, report.by_node, report.confusions = by_level, by_node, confusions
     return report
 
 
 def _tree_rows(
-    hierarchy: Hierarchy, values: Array, occurs: Array, max_nodes: int | None
-) -> tuple[list[tuple[str, Any]], list[str]]:
-    sizes = np.cumsum(np.bincount(hierarchy._levels - 1, occurs))
+    graph: Graph, values: Array, occurs: Array, max_nodes: int | None
+) -> tuple[list[tuple[str, Any]], int]:
+    sizes = np.cumsum(np.bincount(graph.levels - 1, occurs))
     depth = max(1, int((sizes <= (max_nodes or np.inf)).sum()))
-    walk = walk_depth_first(lambda node: [n for n in hierarchy._below(node) if occurs[n]], depth)
+    walk = walk_depth_first(lambda node: [n for n in graph.below(node) if occurs[n]], depth)
     rows = [
-        (lines + printable(hierarchy.names[node], _WIDEST_NAME), values[node])
+        (lines + printable(graph.names[node], _WIDEST_NAME), values[node])
         for node, lines, _ in walk
     ]
-    n_hidden = int(sizes[-1] - sizes[depth - 1])
-    return rows, [f"{n_hidden} deeper nodes are in by_node."] * (n_hidden > 0)
+    return rows, int(sizes[-1] - sizes[depth - 1])
 
 
-def _short_path(hierarchy: Hierarchy, node: Any) -> str:
-    path = hierarchy.path(node)
-    return printable(path if len(path) <= _WIDEST_NAME else hierarchy.name(node), _WIDEST_NAME)
+def _short_path(graph: Graph, node: Any) -> str:
+    position = graph.position(node)
+    path = graph.spell(position)
+    return printable(path if len(path) <= _WIDEST_NAME else graph.names[position], _WIDEST_NAME)
 
 
 def _most_confused(comparison: Comparison, n_pairs: int) -> pd.DataFrame:
-    hierarchy = comparison.hierarchy
-    true, predicted = hierarchy._tips(comparison.true), hierarchy._tips(comparison.predicted)
-    pairs = (
-        (true > predicted).T @ sparse.diags_array(comparison.weights) @ (predicted > true)
-    ).tocoo()
+    graph, pairs = comparison.graph, comparison.confusions()[0].tocoo()
     most = np.lexsort((pairs.col, pairs.row, -pairs.data))[:n_pairs]
     return pd.DataFrame(
         {
-            "true": hierarchy._at(pairs.row[most]),
-            "predicted": hierarchy._at(pairs.col[most]),
+            "true": graph.at(pairs.row[most]),
+            "predicted": graph.at(pairs.col[most]),
             "count": pairs.data[most],
         }
     )

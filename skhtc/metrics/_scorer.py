@@ -4,10 +4,12 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from sklearn.pipeline import Pipeline
+from sklearn import get_config
+from sklearn.utils.metadata_routing import MetadataRequest
 
-from .. import _validation as check
-from . import _probabilities, _scores
+from skhtc._utils import validation as check
+from skhtc.metrics import _probabilities, _ranking, _scores
+from skhtc.metrics._wrappers import final_estimator, final_estimator_and_input
 
 _METRICS: dict[str, Callable[..., Any]] = {
     "f1": _scores.hierarchical_f1_score,
@@ -19,46 +21,73 @@ _METRICS: dict[str, Callable[..., Any]] = {
     "average_precision": _probabilities.hierarchical_average_precision_score,
     "log_loss": _probabilities.hierarchical_log_loss,
     "calibration_error": _probabilities.hierarchical_calibration_error,
+    "precision_at_k": _ranking.precision_at_k,
+    "recall_at_k": _ranking.recall_at_k,
+    "ndcg_at_k": _ranking.ndcg_at_k,
 }
 _LOSSES = ("tree_distance", "log_loss", "calibration_error")
+_USUAL_K = 3
 
 
-def final_estimator(estimator: Any) -> Any:
-    """The classifier inside any pipelines and fitted searches."""
-    while isinstance(estimator, Pipeline) or hasattr(estimator, "best_estimator_"):
-        estimator = estimator[-1] if isinstance(estimator, Pipeline) else estimator.best_estimator_
-    return estimator
+def _true_labels(estimator: Any, y: Any) -> dict[str, Any]:
+    """Y as the estimator reads it, and the arguments that say how."""
+    final = final_estimator(estimator)
+    if (codec := getattr(final, "label_codec_", None)) is None:
+        return {"y_true": y}
+    # An inferred hierarchy may lack test labels, so the metric infers it again from both.
+    hierarchy = final.hierarchy_ if codec.is_given else None
+    return {"y_true": codec.read(y), "hierarchy": hierarchy, "sep": codec.sep}
 
 
-def metric_inputs(estimator: Any, X: Any, y: Any, *, probabilities: bool) -> dict[str, Any]:
+def label_inputs(estimator: Any, X: Any, y: Any) -> dict[str, Any]:
     """The arguments with which a metric judges an estimator's predictions."""
-    predictions = estimator.predict_proba(X) if probabilities else estimator.predict(X)
-    final, hierarchy = final_estimator(estimator), None
-    if targets := getattr(final, "_targets", None):
-        # An inferred hierarchy may lack test labels, so the metric infers it again from both.
-        hierarchy = targets.hierarchy if targets.is_given else None
-        y = targets.read(y)
-        predictions = predictions if probabilities else targets.read(predictions)
-    if probabilities:
-        return {
-            "y_true": y,
-            "y_proba": predictions,
-            "labels": final.classes_,
-            "hierarchy": hierarchy,
-        }
-    return {"y_true": y, "y_pred": predictions, "hierarchy": hierarchy}
+    predictions = estimator.predict(X)
+    if codec := getattr(final_estimator(estimator), "label_codec_", None):
+        predictions = codec.read(predictions)
+    return _true_labels(estimator, y) | {"y_pred": predictions}
+
+
+def probability_inputs(estimator: Any, X: Any, y: Any) -> dict[str, Any]:
+    probabilities, labels = estimator.predict_proba(X), final_estimator(estimator).classes_
+    return _true_labels(estimator, y) | {"y_proba": probabilities, "labels": labels}
+
+
+def _ranking_inputs(estimator: Any, X: Any, y: Any, k: int) -> dict[str, Any]:
+    final, X = final_estimator_and_input(estimator, X)
+    if hasattr(final, "predict_top_k"):
+        ranked = {"y_ranked": final.predict_top_k(X, k)[0]}
+    else:
+        ranked = {"y_ranked": final.predict_proba(X), "labels": final.classes_}
+    return _true_labels(estimator, y) | ranked | {"k": k}
 
 
 class _Scorer:
     def __init__(self, name: str, options: dict[str, Any]) -> None:
         self.name, self.options = name, options
+        self._weight_request: bool | str | None = True
 
     def __call__(self, estimator: Any, X: Any, y_true: Any, sample_weight: Any = None) -> float:
         metric = _METRICS[self.name]
-        needs_probabilities = metric.__module__ == _probabilities.__name__
-        inputs = metric_inputs(estimator, X, y_true, probabilities=needs_probabilities)
+        if metric.__module__ == _ranking.__name__:
+            inputs = _ranking_inputs(estimator, X, y_true, self.options.get("k", _USUAL_K))
+        elif metric.__module__ == _probabilities.__name__:
+            inputs = probability_inputs(estimator, X, y_true)
+        else:
+            inputs = label_inputs(estimator, X, y_true)
         score = metric(**inputs | self.options, sample_weight=sample_weight)
         return -score if self.name in _LOSSES else score
+
+    def set_score_request(self, *, sample_weight: bool | str | None) -> "_Scorer":
+        """Say whether, or under which name, metadata routing should pass the weights."""
+        if not get_config()["enable_metadata_routing"]:
+            raise RuntimeError("This needs sklearn.set_config(enable_metadata_routing=True).")
+        self._weight_request = sample_weight
+        return self
+
+    def get_metadata_routing(self) -> MetadataRequest:
+        request = MetadataRequest(owner=repr(self))
+        request.score.add_request(param="sample_weight", alias=self._weight_request)
+        return request
 
     def _accept_sample_weight(self) -> bool:
         """Tells a search with several scorers to pass the weights on."""
@@ -78,11 +107,18 @@ def hierarchical_scorer(name: str = "f1", **options: Any) -> Callable[..., float
     Parameters
     ----------
     name : str, default="f1"
-        "f1", "fbeta", "precision", "recall", "accuracy" or "average_precision"; or one of the
-        losses "tree_distance", "log_loss" and "calibration_error", which are negated so that
-        higher is better, and may be written with ``neg_`` in front.
+        "f1", "fbeta", "precision", "recall", "accuracy" or "average_precision"; "precision_at_k",
+        "recall_at_k" or "ndcg_at_k", with ``k=3`` by default; or one of the losses
+        "tree_distance", "log_loss" and "calibration_error", which are negated so that higher is
+        better, and may be written with ``neg_`` in front.
     **options
-        Passed to the metric, such as ``average="macro"``.
+        They are passed to the metric, such as ``average="macro"``.
+
+    Returns
+    -------
+    scorer : callable
+        A function of an estimator, X and y. It uses any ``sample_weight`` that it is given or,
+        with metadata routing, that ``set_score_request`` does not turn down.
 
     Examples
     --------

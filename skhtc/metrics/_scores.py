@@ -1,16 +1,16 @@
 """Scores of predicted labels."""
 
 import warnings
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.exceptions import UndefinedMetricWarning
 
-from .. import _validation as check
-from .._reading import read_together
-from .._rows import Array
-from ..hierarchy import Hierarchy
+from skhtc._graph.outline import SEP
+from skhtc._utils import validation as check
+from skhtc.hierarchy import Hierarchy
+from skhtc.metrics._comparison import Comparison
+from skhtc.metrics._docs import documented
 
 _AVERAGE = check.one_of("micro", "macro", "weighted", "samples", "levels", None)
 _ZERO_DIVISION = check.Rule(
@@ -18,38 +18,13 @@ _ZERO_DIVISION = check.Rule(
 )
 
 
-class Comparison(NamedTuple):
-    """True and predicted labels, as closed indicators over one hierarchy."""
-
-    hierarchy: Hierarchy
-    true: sparse.csr_array
-    predicted: sparse.csr_array
-    weights: Array
-
-    @classmethod
-    def of(
-        cls, y_true: Any, y_pred: Any, hierarchy: Hierarchy | None, sample_weight: Any
-    ) -> "Comparison":
-        hierarchy, (true, predicted) = read_together([y_true, y_pred], hierarchy)
-        check.check_same_length(y_true=true.shape[0], y_pred=predicted.shape[0])
-        return cls(hierarchy, true, predicted, check.check_weights(sample_weight, true.shape[0]))
-
-    def counts(self, axis: str) -> Array:
-        """The right, predicted and true nodes, counted by "samples", "nodes" or "levels"."""
-        matrices = self.true.multiply(self.predicted), self.predicted, self.true
-        if axis == "samples":
-            return np.array([np.diff(matrix.indptr) for matrix in matrices])
-        by_node = np.array([self.weights @ matrix for matrix in matrices])
-        if axis == "nodes":
-            return by_node
-        return np.array([np.bincount(self.hierarchy._levels - 1, row) for row in by_node])
-
-
+@documented
 def hierarchical_precision_recall_fscore_support(
     y_true: Any,
     y_pred: Any,
     *,
     hierarchy: Hierarchy | None = None,
+    sep: str | None = SEP,
     beta: float = 1.0,
     average: str | None = None,
     sample_weight: Any = None,
@@ -57,10 +32,21 @@ def hierarchical_precision_recall_fscore_support(
 ) -> tuple[Any, Any, Any, Any]:
     """Hierarchical precision, recall, F-beta and support, in one pass.
 
-    See :func:`hierarchical_f1_score` for the parameters. The support is the weighted number of
-    true nodes: for each node or level, or in total.
+    Parameters
+    ----------
+    {labels}
+    {shared}
+    {average}
+    {beta}
+
+    Returns
+    -------
+    precision, recall, fbeta : float or ndarray
+        One number each or, for ``average="levels"`` and None, one for each level or node.
+    support : float or ndarray
+        The weighted number of true nodes, in the same shape.
     """
-    comparison = Comparison.of(y_true, y_pred, hierarchy, sample_weight)
+    comparison = Comparison.of(y_true, y_pred, hierarchy, sep, sample_weight)
     names = "precision", "recall", "F-score"
     scores = [score_comparison(comparison, name, beta, average, zero_division) for name in names]
     support = comparison.counts("levels" if average == "levels" else "nodes")[2]
@@ -100,11 +86,13 @@ def score_comparison(
     return float(np.nansum(scores * weights) / weights.sum() if weights.any() else scores.mean())
 
 
+@documented
 def hierarchical_f1_score(
     y_true: Any,
     y_pred: Any,
     *,
     hierarchy: Hierarchy | None = None,
+    sep: str | None = SEP,
     average: str | None = "micro",
     sample_weight: Any = None,
     zero_division: str | float = "warn",
@@ -115,20 +103,13 @@ def hierarchical_f1_score(
 
     Parameters
     ----------
-    y_true, y_pred : labels, in any of the five forms
-    hierarchy : Hierarchy, optional
-        By default it is inferred from the paths in both.
-    average : {"micro", "macro", "weighted", "samples", "levels"} or None, default="micro"
-        "micro" pools all nodes of all documents. "macro" is the mean over the hierarchy's nodes,
-        "weighted" that mean weighted by support, and "samples" the mean over the documents.
-        "levels" gives one score for each level, and None one for each node.
-    sample_weight : array-like of shape (n_samples,), optional
-    zero_division : {"warn", 0, 1, nan}, default="warn"
-        The score where its denominator is zero. With nan, means leave such cases out.
+    {labels}
+    {shared}
+    {average}
 
     Returns
     -------
-    float, or ndarray for "levels" and None
+    {averaged}
 
     Examples
     --------
@@ -136,69 +117,142 @@ def hierarchical_f1_score(
     >>> hierarchical_f1_score(["Home > Lamps"], ["Home > Rugs"])
     0.5
     """
-    comparison = Comparison.of(y_true, y_pred, hierarchy, sample_weight)
+    comparison = Comparison.of(y_true, y_pred, hierarchy, sep, sample_weight)
     return score_comparison(comparison, "F1", 1.0, average, zero_division)
 
 
+@documented
 def hierarchical_fbeta_score(
     y_true: Any,
     y_pred: Any,
     *,
     beta: float,
     hierarchy: Hierarchy | None = None,
+    sep: str | None = SEP,
     average: str | None = "micro",
     sample_weight: Any = None,
     zero_division: str | float = "warn",
 ) -> Any:
-    """Like :func:`hierarchical_f1_score`, with recall `beta` times as important as precision."""
-    comparison = Comparison.of(y_true, y_pred, hierarchy, sample_weight)
+    """A weighted harmonic mean of hierarchical precision and recall.
+
+    Parameters
+    ----------
+    {labels}
+    {shared}
+    {average}
+    {beta}
+
+    Returns
+    -------
+    {averaged}
+    """
+    comparison = Comparison.of(y_true, y_pred, hierarchy, sep, sample_weight)
     return score_comparison(comparison, "F-beta", beta, average, zero_division)
 
 
+@documented
 def hierarchical_precision_score(
     y_true: Any,
     y_pred: Any,
     *,
     hierarchy: Hierarchy | None = None,
+    sep: str | None = SEP,
     average: str | None = "micro",
     sample_weight: Any = None,
     zero_division: str | float = "warn",
 ) -> Any:
-    """The share of predicted nodes that are true. See :func:`hierarchical_f1_score`."""
-    comparison = Comparison.of(y_true, y_pred, hierarchy, sample_weight)
+    """The share of predicted nodes that are true, ancestors included.
+
+    Parameters
+    ----------
+    {labels}
+    {shared}
+    {average}
+
+    Returns
+    -------
+    {averaged}
+    """
+    comparison = Comparison.of(y_true, y_pred, hierarchy, sep, sample_weight)
     return score_comparison(comparison, "precision", 1.0, average, zero_division)
 
 
+@documented
 def hierarchical_recall_score(
     y_true: Any,
     y_pred: Any,
     *,
     hierarchy: Hierarchy | None = None,
+    sep: str | None = SEP,
     average: str | None = "micro",
     sample_weight: Any = None,
     zero_division: str | float = "warn",
 ) -> Any:
-    """The share of true nodes that are predicted. See :func:`hierarchical_f1_score`."""
-    comparison = Comparison.of(y_true, y_pred, hierarchy, sample_weight)
+    """The share of true nodes that are predicted, ancestors included.
+
+    Parameters
+    ----------
+    {labels}
+    {shared}
+    {average}
+
+    Returns
+    -------
+    {averaged}
+    """
+    comparison = Comparison.of(y_true, y_pred, hierarchy, sep, sample_weight)
     return score_comparison(comparison, "recall", 1.0, average, zero_division)
 
 
+@documented
 def hierarchical_accuracy_score(
-    y_true: Any, y_pred: Any, *, hierarchy: Hierarchy | None = None, sample_weight: Any = None
+    y_true: Any,
+    y_pred: Any,
+    *,
+    hierarchy: Hierarchy | None = None,
+    sep: str | None = SEP,
+    sample_weight: Any = None,
 ) -> float:
-    """The share of documents whose paths are all exactly right."""
-    comparison = Comparison.of(y_true, y_pred, hierarchy, sample_weight)
+    """The share of documents whose paths are all exactly right.
+
+    Parameters
+    ----------
+    {labels}
+    {shared}
+
+    Returns
+    -------
+    score : float
+        The share, between 0 and 1.
+    """
+    comparison = Comparison.of(y_true, y_pred, hierarchy, sep, sample_weight)
     right, predicted, true = comparison.counts("samples")
     return float(np.average((right == predicted) & (right == true), weights=comparison.weights))
 
 
+@documented
 def tree_distance(
-    y_true: Any, y_pred: Any, *, hierarchy: Hierarchy | None = None, sample_weight: Any = None
+    y_true: Any,
+    y_pred: Any,
+    *,
+    hierarchy: Hierarchy | None = None,
+    sep: str | None = SEP,
+    sample_weight: Any = None,
 ) -> float:
     """The mean number of edges between the true and the predicted label.
 
     That is the number of nodes on only one of the two paths, which is also how it is counted for
     several labels and in a DAG. No label stands at the root.
+
+    Parameters
+    ----------
+    {labels}
+    {shared}
+
+    Returns
+    -------
+    distance : float
+        The mean over the documents.
 
     Examples
     --------
@@ -206,6 +260,6 @@ def tree_distance(
     >>> tree_distance(["Home > Lamps"], ["Toys"])
     3.0
     """
-    comparison = Comparison.of(y_true, y_pred, hierarchy, sample_weight)
+    comparison = Comparison.of(y_true, y_pred, hierarchy, sep, sample_weight)
     right, predicted, true = comparison.counts("samples")
     return float(np.average(predicted + true - 2 * right, weights=comparison.weights))

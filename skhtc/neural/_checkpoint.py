@@ -1,10 +1,11 @@
 """Keeping each stage's latest epoch, so that a killed fit can resume."""
 
-import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
+
+from skhtc._utils.files import replacing
 
 
 class Checkpoints(NamedTuple):
@@ -24,12 +25,8 @@ class Checkpoints(NamedTuple):
 
     def write(self, stage: str, state: dict[str, Any]) -> None:
         if (file := self._file(stage)) and self.is_writer:
-            draft = file.with_suffix(f".{os.getpid()}.part")
-            with draft.open("wb") as stream:
+            with replacing(file) as stream:
                 torch.save(state, stream)
-                stream.flush()
-                os.fsync(stream.fileno())
-            draft.replace(file)
 
     def remove(self) -> None:
         if self.folder and self.is_writer:

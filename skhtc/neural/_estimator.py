@@ -1,69 +1,75 @@
 """What the neural estimators share: parameters of the loop, and setting it up."""
 
 import math
+from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
-from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, NamedTuple, Self
 
 import joblib
 import numpy as np
 
-from .. import _validation as check
-from .._base import HierarchicalClassifier, shows_progress
-from .._rows import Array
-from .._splitting import count_held_out
-from .._training_set import TrainingSet
-from .._version import __version__
-from ._checkpoint import Checkpoints
-from ._hardware import DEVICE, Hardware
-from ._progress import Progress
-from ._tokens import Sequences
-from ._training import Recipe, Trainer
+from skhtc._decisions.precision import check_enough_rows
+from skhtc._decisions.query import HeldOut, Query
+from skhtc._labels.training_set import TrainingSet
+from skhtc._utils import validation as check
+from skhtc._utils.docstrings import fill_docstring
+from skhtc._utils.memory import cache_folder
+from skhtc._utils.progress import Progress, shows_progress
+from skhtc._utils.ragged import Array
+from skhtc._version import __version__
+from skhtc.base._docs import SHARED_DOCS
+from skhtc.base._estimator import HierarchicalClassifier
+from skhtc.neural._checkpoint import Checkpoints
+from skhtc.neural._training import Recipe, Trainer
+from skhtc.text._hardware import Hardware
+from skhtc.text._tokens import Sequences
 
-AUTO = check.one_of("auto")
 SHARE = check.number(0, 1, closed="left")
 
 LOOP_RULES = {
-    "epochs": check.integer(1) | AUTO,
-    "batch_size": check.integer(1) | AUTO,
+    "epochs": check.integer(1) | check.AUTO,
+    "batch_size": check.integer(1) | check.AUTO,
     "gradient_accumulation": check.integer(1),
     "schedule": check.one_of("linear", "constant"),
     "weight_decay": check.number(0),
     "token_dropout": SHARE,
     "max_length": check.integer(4),
-    "validation_fraction": SHARE | AUTO,
+    "validation_fraction": SHARE | check.AUTO,
     "patience": check.NONE | check.integer(1),
     "checkpoint": check.NONE | check.FOLDER,
-    "device": DEVICE,
+    "device": check.DEVICE,
     "precision": check.one_of("auto", "float32", "bfloat16", "float16"),
     "compile": check.BOOLEAN,
 }
 
 _LOOP_PARAMETERS = """\
 batch_size : int or "auto", default="auto"
-        Documents a forward pass, over all ranks. "auto" is 64, and down to 8 for small data.
-    gradient_accumulation : int, default=1
-        Batches an optimiser step.
-    schedule : {"linear", "constant"}, default="linear"
-        "linear" raises the learning rate over the first 6% of steps, then lowers it to zero.
-    weight_decay : float, default=0.01
-        Of AdamW.
-    validation_fraction : float or "auto", default="auto"
-        The share of documents held out for early stopping and calibration, unless `fit` gets
-        `X_val`. "auto" is 5%, between 50 and 5,000 documents, and none of under 300.
-    patience : int or None, default=5
-        Stop after this many epochs without a better validation hF1. The best epoch is kept;
-        of epochs within half a standard error of the best, the last.
-    checkpoint : str or path, optional
-        A folder for the latest epoch. Running the same fit again resumes from it.
-    device : {"auto", "cpu", "cuda", "cuda:N", "mps"}, default="auto"
-        "auto" is a CUDA GPU if there is one, and otherwise the CPU.
-    precision : {"auto", "float32", "bfloat16", "float16"}, default="auto"
-        "auto" is mixed precision on a GPU, and for training on a CPU with bfloat16 instructions.
-    compile : bool, default=False
-        Train through ``torch.compile``, whose set-up only a long fit repays."""
+    The documents in a forward pass, over all ranks. "auto" is 64, and down to 8 for small data.
+gradient_accumulation : int, default=1
+    The batches in an optimiser step.
+schedule : {"linear", "constant"}, default="linear"
+    "linear" raises the learning rate over the first 6% of steps, then lowers it to zero.
+weight_decay : float, default=0.01
+    How strongly AdamW shrinks the weights.
+validation_fraction : float or "auto", default="auto"
+    The share of documents held out for early stopping and calibration, unless `fit` gets
+    `X_val`. "auto" is 5%, between 50 and 5,000 documents. Under 300, it trains on
+    all of them, and calibrates on an extra model that leaves out a third.
+patience : int or None, default=5
+    Stop after this many epochs without a better validation hF1. The best epoch is kept;
+    of epochs within half a standard error of the best, the last.
+checkpoint : str or path, optional
+    A folder for the latest epoch. Running the same fit again resumes from it.
+device : {"auto", "cpu", "cuda", "cuda:N", "mps"}, default="auto"
+    "auto" is a CUDA GPU if there is one, and otherwise the CPU.
+precision : {"auto", "float32", "bfloat16", "float16"}, default="auto"
+    "auto" is mixed precision on a GPU, and for training on a CPU with bfloat16 instructions.
+compile : bool, default=False
+    Whether to train through ``torch.compile``, whose set-up only a long fit repays."""
+
+documented = fill_docstring(shared_loop=_LOOP_PARAMETERS, **SHARED_DOCS)
 
 _FEWEST_STEPS = 300
 _MOST_AUTO_EPOCHS = 40
@@ -71,12 +77,21 @@ _MOST_AUTO_EPOCHS = 40
 _NOT_OF_TRAINING = {
     *("decoder", "threshold", "min_confidence", "target_precision", "calibrate", "verbose"),
     *("checkpoint", "memory", "hierarchy", "random_state", "encoder", "embeddings"),
+    *("min_depth", "reject_share", "sep", "multilabel", "revision"),
 }
 
 
-class NeuralClassifier(HierarchicalClassifier):
-    _shared_docs: ClassVar = HierarchicalClassifier._shared_docs | {"loop": _LOOP_PARAMETERS}
+class Run(NamedTuple):
+    """One training of a network, on the `rows` of `data` that are not held out."""
 
+    data: TrainingSet
+    rows: Array
+    hardware: Hardware
+    seed: int
+    query: Query  # for the held-out rows
+
+
+class NeuralClassifier(HierarchicalClassifier):
     epochs: int | str
     batch_size: int | str
     gradient_accumulation: int
@@ -90,24 +105,40 @@ class NeuralClassifier(HierarchicalClassifier):
     device: str
     precision: str
     compile: bool
+    target_precision: float | None
 
-    def _set_up(self, data: TrainingSet, seed: int) -> tuple[TrainingSet, Array, Hardware, int]:
-        """Find the hardware and choose the validation rows. Returns the training rows too."""
+    @abstractmethod
+    def _train(self, run: Run, **extra: Any) -> tuple[Any, HeldOut | None]:
+        """Train a `NeuralModel`, and score the held-out rows if there are any."""
+
+    def _fit_model(
+        self, data: TrainingSet, seed: int, query: Query, **extra: Any
+    ) -> tuple[Any, HeldOut | None]:
         hardware = Hardware.for_training(self.device, self.precision)
-        seed = hardware.gather(seed)[0]
-        if self.checkpoint is not None:
-            Path(self.checkpoint).expanduser().mkdir(parents=True, exist_ok=True)
-        data = data.with_held_out(count_held_out(self.validation_fraction, len(data)), seed)
-        assert data.held_out is not None
-        rows = np.setdiff1d(data.trainable, data.held_out)
-        if len(data.held_out) == 0:
-            data = replace(data, held_out=None)
-            if self.target_precision is not None:
-                raise ValueError(
-                    "target_precision needs held-out data. Set validation_fraction, or pass X_val "
-                    "and y_val."
-                )
-        return data, rows, hardware, seed
+        seed = hardware.agree_on(seed)
+
+        def train(data: TrainingSet, held_out: Array | None) -> tuple[Any, HeldOut | None]:
+            rows = data.trainable if held_out is None else np.setdiff1d(data.trainable, held_out)
+            run = Run(replace(data, held_out=held_out), rows, hardware, seed, query)
+            return self._train(run, **extra)
+
+        if self.validation_fraction != "auto" or not data.is_too_small_to_spare_rows:
+            rows = data.hold_out(self.validation_fraction, seed)
+            self._check_can_keep_promises(rows)
+            return train(data, rows)
+        is_wanted = self.calibrate or data.held_out is not None
+        rows = data.hold_out_for_an_extra_fit(seed) if is_wanted else None
+        self._check_can_keep_promises(rows)
+        held_out = None
+        if rows is not None:
+            others = data.take(np.setdiff1d(data.trainable, rows))
+            held_out = HeldOut(train(others, None)[0].scores(data.X.take(rows), query), rows)
+        return train(data, None)[0], held_out
+
+    def _check_can_keep_promises(self, held_out: Array | None) -> None:
+        """Before training, which may take hours."""
+        if self.target_precision is not None:
+            check_enough_rows(self.target_precision, 0 if held_out is None else len(held_out))
 
     def _batch_size(self, n_rows: int) -> int:
         return (
@@ -130,23 +161,21 @@ class NeuralClassifier(HierarchicalClassifier):
             for name, value in self.get_params(deep=False).items()
             if name not in _NOT_OF_TRAINING and name not in ignore
         }
-        labels = data.indicator.indptr, data.indicator.indices, data.hierarchy._outline()
+        labels = data.indicator.indptr, data.indicator.indices, data.graph.outline()
         split = data.weights, data.held_out, data.n_validation
         return joblib.hash((__version__, type(self).__name__, settings, labels, split, inputs))
 
     @contextmanager
     def _trainer(
         self,
-        data: TrainingSet,
-        rows: Array,
+        run: Run,
         sequences: Sequences,
-        hardware: Hardware,
-        seed: int,
         *,
         key: str,
         n_passes: float,
         advice: str,
     ) -> Iterator[Trainer]:
+        data, rows, hardware, seed, _ = run
         usual_dropout = 0.4 if sequences.lengths.mean() > 50 else 0.1
         recipe = Recipe(
             self._batch_size(len(rows)),
@@ -158,8 +187,7 @@ class NeuralClassifier(HierarchicalClassifier):
             self.compile,
         )
         is_first = hardware.rank == 0
-        folder = None if self.checkpoint is None else Path(self.checkpoint).expanduser()
-        checkpoints = Checkpoints(folder, key, is_first)
+        checkpoints = Checkpoints(cache_folder(self.checkpoint), key, is_first)
         is_visible = shows_progress(self.verbose) and is_first
         progress = Progress(
             n_passes * len(rows), is_visible, advice if hardware.device.type == "cpu" else None
@@ -167,15 +195,33 @@ class NeuralClassifier(HierarchicalClassifier):
         with closing(progress):
             trainer = Trainer(data, rows, sequences, recipe, hardware, seed, progress, checkpoints)
             yield trainer
-        self.history_ = trainer.history
         checkpoints.remove()
 
-    def set_params(self, **parameters: Any) -> Any:
-        """Set parameters. A fitted model moves to a new `device` at its next prediction."""
+    @property
+    def _model(self) -> Any:
+        self._check_fitted()
+        return self.predictor_.model
+
+    @property
+    def history_(self) -> list[dict[str, Any]]:
+        return self._model.history
+
+    def set_params(self, **parameters: Any) -> Self:
+        """Set parameters. A fitted model moves to a new `device` at its next prediction.
+
+        Parameters
+        ----------
+        **parameters
+            The new values.
+
+        Returns
+        -------
+        self : estimator
+            The estimator.
+        """
         super().set_params(**parameters)
         if self.__sklearn_is_fitted__() and {"device", "precision"} & parameters.keys():
-            check.check_parameters(
-                self, {name: LOOP_RULES[name] for name in ("device", "precision")}
-            )
-            self._model = replace(self._model, device=self.device, precision=self.precision)
+            check.check_parameters(self, {key: LOOP_RULES[key] for key in ("device", "precision")})
+            model = replace(self._model, device=self.device, precision=self.precision)
+            self.predictor_ = replace(self.predictor_, model=model)
         return self

@@ -1,20 +1,24 @@
 """What the training loop asks of a network, and running one without gradients."""
 
 import threading
+from abc import abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import fields
-from functools import cached_property, partial
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from .._branches import Effort
-from .._rows import Array, Rows, offsets
-from ._batching import split_by_size
-from ._hardware import Hardware
-from ._tokens import Sequences, Tokenizer
+from skhtc._decisions.query import Query, Scores
+from skhtc._utils.forks import fork_safe
+from skhtc._utils.ragged import Array, SparseRows
+from skhtc.base._model import Model
+from skhtc.text._batching import split_by_size
+from skhtc.text._hardware import Hardware
+from skhtc.text._inputs import Inputs
+from skhtc.text._tokens import Sequences, Tokenizer
 
 Weights = dict[str, Array]
 
@@ -31,7 +35,7 @@ class Network(nn.Module):
         """The arguments of `forward`, worked out on the host."""
         return items, mask
 
-    def node_scores(self, *inputs: Tensor, effort: Effort) -> Rows:
+    def node_scores(self, *inputs: Tensor, query: Query) -> SparseRows:
         """A `Model`'s log-scores."""
         raise NotImplementedError
 
@@ -47,7 +51,10 @@ class Network(nn.Module):
         }
 
     def load_weights(self, weights: Weights, *, strict: bool = True) -> None:
-        self.load_state_dict({name: torch.tensor(array) for name, array in weights.items()}, strict)
+        try:
+            self.load_state_dict({name: torch.tensor(a) for name, a in weights.items()}, strict)
+        except RuntimeError as error:
+            raise ValueError(f"the weights do not fit the network: {error}") from error
 
 
 def infer(
@@ -58,51 +65,68 @@ def infer(
     function: Callable[..., Any] | None = None,
 ) -> Iterator[tuple[Array, Any]]:
     """Yield groups of rows, with what `function`, by default the network, makes of them."""
-    if network.training:
-        network.eval()
+    for group in group_rows(network, sequences, rows, hardware):
+        yield group, run_batch(network, sequences, group, hardware, function or network)
+
+
+def group_rows(
+    network: Network, sequences: Sequences, rows: Array, hardware: Hardware
+) -> list[Array]:
     most = network.most_tokens
     if hardware.device.type == "cpu":
         most = min(most, network.tokens_at_once_on_a_cpu)
-    for group in split_by_size(rows, sequences.lengths, most):
-        with torch.no_grad(), hardware.autocast():
-            result = (function or network)(*network.inputs(*sequences.pad(group), hardware))
-        yield group, result
+    return split_by_size(rows, sequences.lengths, most)
+
+
+def run_batch(
+    network: Network,
+    sequences: Sequences,
+    rows: Array,
+    hardware: Hardware,
+    function: Callable[..., Any],
+    **options: Any,
+) -> Any:
+    if network.training:
+        network.eval()
+    with torch.no_grad(), hardware.autocast():
+        return function(*network.inputs(*sequences.pad(rows), hardware), **options)
 
 
 def score_rows(
-    network: Network, sequences: Sequences, rows: Array, hardware: Hardware, effort: Effort = "all"
-) -> Rows:
+    network: Network, sequences: Sequences, rows: Array, hardware: Hardware, query: Query
+) -> SparseRows:
     """Scores for `rows`, which are sorted. The ranks share the work."""
-    own = rows[hardware.rank :: hardware.n_ranks]
-    parts = list(
-        infer(network, sequences, own, hardware, partial(network.node_scores, effort=effort))
-    )
+    parts = []
+    for group in group_rows(network, sequences, rows[hardware.rank :: hardware.n_ranks], hardware):
+        own = query if query.allowed is None else replace(query, allowed=query.allowed[group])
+        parts.append(
+            (group, run_batch(network, sequences, group, hardware, network.node_scores, query=own))
+        )
     groups, scores = zip(
         *(part for of_rank in hardware.gather(parts) for part in of_rank), strict=True
     )
-    stacked = Rows.stack(scores)
-    entries = np.argsort(stacked.repeat(np.concatenate(groups)), kind="stable")
-    lengths = stacked.lengths[np.argsort(np.concatenate(groups))]
-    return Rows(offsets(lengths), stacked.nodes[entries], stacked.values[entries])
+    return SparseRows.in_order(scores, groups)
 
 
-class NeuralModel:
+@dataclass(kw_only=True)
+class NeuralModel(Model):
     """A fitted network as plain data, from which the torch module is built when first needed.
 
-    Subclasses are dataclasses. So a model pickles, copies and saves alike from any device.
+    So a model pickles, copies and saves alike from any device.
     """
 
     tokenizer: Tokenizer
     weights: Weights
     device: str
     precision: str
+    history: list[dict[str, Any]]
 
+    @abstractmethod
     def build(self) -> Network:
-        """The network, with fresh weights."""
-        raise NotImplementedError
+        """The network, whose weights are still to be loaded or trained."""
 
     def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}  # type: ignore[arg-type]
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @cached_property
     def running(self) -> tuple[Any, Hardware]:
@@ -112,10 +136,24 @@ class NeuralModel:
         network.load_weights(self.weights)
         return network.to(hardware.device).eval(), hardware
 
-    def scores(self, X: list[str], effort: Effort) -> Rows:
-        network, hardware = self.running
-        return score_rows(network, self.tokenizer(X), np.arange(len(X)), hardware, effort)
+    def check_weights(self) -> None:
+        """Build the network now, so that weights that do not fit it show at once."""
+        _ = self.running
 
-    def run_on(self, text: str, function: Callable[..., Any]) -> Any:
+    def texts(self, X: Inputs) -> list[str]:
+        return X.texts(self.tokenizer.max_length)
+
+    @fork_safe
+    def scores(self, X: Inputs, query: Query) -> Scores:
         network, hardware = self.running
-        return next(infer(network, self.tokenizer([text]), np.arange(1), hardware, function))[1]
+        tokens = self.tokenizer(self.texts(X))
+        scores = score_rows(network, tokens, np.arange(len(X)), hardware, query)
+        # Unknown words become padding in a model that has its own vocabulary.
+        is_unknown = np.maximum.reduceat(tokens.items, tokens.bounds[:-1]) == 0
+        return Scores.of(scores, is_unknown)
+
+    @fork_safe
+    def run_on(self, text: str, method: str) -> Any:
+        network, hardware = self.running
+        function = getattr(network, method)
+        return run_batch(network, self.tokenizer([text]), np.arange(1), hardware, function)

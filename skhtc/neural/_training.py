@@ -1,5 +1,6 @@
 """The training loop."""
 
+import inspect
 import time
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -12,21 +13,28 @@ import torch._dynamo  # the optimiser would import it in the middle of a fit, ad
 from torch import Tensor
 from torch.nn.parallel import DistributedDataParallel
 
-from .._decoding import Decoder
-from .._rows import Array, Rows
-from .._training_set import HeldOut, TrainingSet
-from ..metrics._scores import Comparison, score_comparison
-from ._batching import split_by_size, training_batches
-from ._checkpoint import Checkpoints
-from ._hardware import Hardware
-from ._network import Network, score_rows
-from ._progress import Progress
-from ._tokens import Sequences
+from skhtc._decisions.decisions import Decisions, calibration_query
+from skhtc._decisions.query import HeldOut, Query, Scores
+from skhtc._labels.training_set import TrainingSet
+from skhtc._utils.progress import Progress
+from skhtc._utils.ragged import Array, SparseRows
+from skhtc.metrics._comparison import Comparison
+from skhtc.metrics._scores import score_comparison
+from skhtc.neural._checkpoint import Checkpoints
+from skhtc.neural._network import Network, score_rows
+from skhtc.text._batching import split_by_size, training_batches
+from skhtc.text._hardware import Hardware
+from skhtc.text._tokens import Sequences
 
 # Each document's loss, from the network's output for some rows.
 Loss = Callable[[Any, Array], Tensor]
 
 _RAMP = 0.06
+# torch 2.13 renamed this argument.
+_IS_RENAMED = "forward_sync_buffers" in inspect.signature(DistributedDataParallel).parameters
+_WITHOUT_SHARING_BUFFERS: dict[str, Any] = {
+    "forward_sync_buffers" if _IS_RENAMED else "broadcast_buffers": False
+}
 
 
 class Recipe(NamedTuple):
@@ -41,6 +49,7 @@ class Recipe(NamedTuple):
 
 class Stage(NamedTuple):
     name: str
+    number: int  # seeds its epochs
     epochs: int
     loss: Loss
     learning_rates: list[tuple[list[Tensor], float]]
@@ -103,7 +112,7 @@ class Trainer:
         self.progress.describe(f"{stage.name} {epoch}/{stage.epochs}")
         started, hardware = time.perf_counter(), self.hardware
         # Seeding each epoch afresh lets a resumed fit repeat an uninterrupted one.
-        seeds = self.seed, len(stage.name), epoch
+        seeds = self.seed, stage.number, epoch
         batches = training_batches(self.rows, step.lengths, step.size, np.random.default_rng(seeds))
         rng = np.random.default_rng((*seeds, hardware.rank + 1))
         total = torch.zeros((), device=hardware.device)
@@ -119,7 +128,7 @@ class Trainer:
             raise FloatingPointError("The loss is no longer finite. Lower the learning rate.")
         record = {"stage": stage.name, "epoch": epoch, "loss": loss, "validation_score": None}
         record["seconds"] = time.perf_counter() - started
-        if held_out := self.score_held_out(network):
+        if held_out := self.score_held_out(network, calibration_query(self.data.space)):
             record["validation_score"] = self._judge(held_out)
             self.progress.describe(
                 f"{stage.name} {epoch}/{stage.epochs}",
@@ -127,21 +136,21 @@ class Trainer:
             )
         return record
 
-    def score_held_out(self, network: Network) -> HeldOut | None:
+    def score_held_out(self, network: Network, query: Query) -> HeldOut | None:
         if (rows := self.data.held_out) is None:
             return None
-        return HeldOut(
-            score_rows(network, self.sequences, rows, self.hardware), self.data.labels_of(rows)
-        )
+        scores = score_rows(network, self.sequences, rows, self.hardware, query)
+        return HeldOut(Scores.of(scores), rows)
 
     def _judge(self, held_out: HeldOut) -> float:
-        (scores, labels), hierarchy = held_out, self.data.hierarchy
-        if self.data.several:
-            answers = Decoder.fit(self.data.space, None).cut(scores, 0.5, top_down=False)
+        graph, labels = self.data.graph, self.data.labels_of(held_out.rows)
+        if self.data.multilabel:
+            decisions = Decisions.uncalibrated(self.data.space)
+            answers = decisions.cut(decisions.probabilities(held_out.scores, whole=False), 0.5)
         else:
-            answers = Rows.one_each(scores.best(np.arange(len(hierarchy))))
-        predicted = hierarchy._close(answers.to_csr(len(hierarchy)))
-        comparison = Comparison(hierarchy, labels.indicator, predicted, labels.weights)
+            answers = SparseRows.one_each(held_out.scores.nodes.best(np.arange(len(graph))))
+        predicted = graph.close(answers.to_csr(len(graph)))
+        comparison = Comparison(graph, labels.indicator, predicted, labels.weights)
         return score_comparison(comparison, "F1", 1.0, "micro", 0)
 
 
@@ -167,7 +176,8 @@ class _Stepper:
         groups = [
             {"params": tensors, "lr": rate} for tensors, rate in stage.learning_rates if tensors
         ]
-        self.optimizer = torch.optim.AdamW(groups, weight_decay=recipe.weight_decay, fused=True)
+        is_fused = hardware.device.type != "mps"  # there it would ignore the loss's scale
+        self.optimizer = torch.optim.AdamW(groups, weight_decay=recipe.weight_decay, fused=is_fused)
         n_steps = stage.epochs * -(-len(trainer.rows) // self.size)
 
         def share_of_rate(step: int) -> float:
@@ -190,7 +200,7 @@ class _Stepper:
         self.forward: Any = network
         if hardware.n_ranks > 1:
             self.forward = DistributedDataParallel(
-                network, broadcast_buffers=False, find_unused_parameters=True
+                network, find_unused_parameters=True, **_WITHOUT_SHARING_BUFFERS
             )
         if recipe.compile:
             self.forward = torch.compile(self.forward, dynamic=True)
@@ -199,7 +209,7 @@ class _Stepper:
         trainer, network, hardware = self.trainer, self.network, self.trainer.hardware
         own = batch[hardware.rank :: hardware.n_ranks]
         # A rank without rows still has to take part in the exchange of gradients.
-        rows, counts = (own, 1.0) if len(own) else (batch[:1], 0.0)
+        rows, weight = (own, 1.0) if len(own) else (batch[:1], 0.0)
         most_rows = -(-len(rows) // trainer.recipe.gradient_accumulation)
         most_tokens = min(network.most_tokens, most_rows * int(self.lengths[rows].max()))
         groups = split_by_size(rows, self.lengths, most_tokens)
@@ -210,7 +220,7 @@ class _Stepper:
             with nullcontext() if is_shared else self.forward.no_sync():
                 with hardware.autocast():
                     output = self.forward(*network.inputs(*padded, hardware))
-                loss = self.loss(output, group) @ hardware.tensor(self.weights[group] * counts)
+                loss = self.loss(output, group) @ hardware.tensor(self.weights[group] * weight)
                 self.scaler.scale(loss * (hardware.n_ranks / len(batch))).backward()
             total += loss.detach()
         self.scaler.step(self.optimizer)

@@ -5,11 +5,12 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from ... import _validation as check
-from ..._rows import Array
-from ...hierarchy import Hierarchy
-from .._scores import Comparison
-from ._display import AS_TEXT, PredictionDisplay, label_matrix
+from skhtc._graph.outline import SEP
+from skhtc._utils import validation as check
+from skhtc._utils.ragged import Array
+from skhtc.hierarchy import Hierarchy
+from skhtc.metrics._comparison import Comparison
+from skhtc.metrics._plots._display import AS_TEXT, PredictionDisplay, label_matrix
 
 _MOST_ROWS = 160
 _MOST_NAMES = 50
@@ -40,6 +41,7 @@ class HierarchicalConfusionDisplay(PredictionDisplay):
         y_pred: Any,
         *,
         hierarchy: Hierarchy | None = None,
+        sep: str | None = SEP,
         level: int | None = None,
         root: Any = None,
         sample_weight: Any = None,
@@ -51,16 +53,17 @@ class HierarchicalConfusionDisplay(PredictionDisplay):
         paired with each wrong one.
         """
         (check.NONE | check.integer(1)).check("level", level)
-        comparison = Comparison.of(y_true, y_pred, hierarchy, sample_weight)
-        hierarchy = comparison.hierarchy
+        comparison = Comparison.of(y_true, y_pred, hierarchy, sep, sample_weight)
+        hierarchy = Hierarchy(comparison.graph)
         inside = np.ones(len(hierarchy), dtype=bool)
         if root is not None:
-            inside = hierarchy._lineage[:, [hierarchy.index(root)]].toarray().ravel()
-        highest = hierarchy._levels[inside].min() + (root is not None and inside.sum() > 1)
+            inside = hierarchy.graph.lineage[:, [hierarchy.index(root)]].toarray().ravel()
+        highest = hierarchy.graph.levels[inside].min() + (root is not None and inside.sum() > 1)
         for depth in [level] if level else range(hierarchy.depth, highest - 1, -1):
-            kept = sparse.diags_array(inside & (hierarchy._levels <= depth), dtype=bool)
+            kept = sparse.diags_array(inside & (hierarchy.graph.levels <= depth), dtype=bool)
             true, predicted = (
-                hierarchy._tips(m @ kept) for m in (comparison.true, comparison.predicted)
+                hierarchy.graph.most_specific(m @ kept)
+                for m in (comparison.true, comparison.predicted)
             )
             nodes = np.union1d(true.indices, predicted.indices)
             if len(nodes) <= _MOST_ROWS:
@@ -69,7 +72,7 @@ class HierarchicalConfusionDisplay(PredictionDisplay):
             raise ValueError(
                 f"There are {len(nodes):,} labels to plot. Choose another level or root."
             )
-        nodes = np.array(sorted(nodes, key=hierarchy._trail))
+        nodes = np.array(sorted(nodes, key=hierarchy.graph.trail))
         true, predicted = true[:, nodes], predicted[:, nodes]
         missed = (true > predicted).T @ sparse.diags_array(comparison.weights)
         matrix = (missed @ (predicted > true)).toarray() + np.diag(
@@ -88,7 +91,7 @@ class HierarchicalConfusionDisplay(PredictionDisplay):
         shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-12)
         # The root scale keeps small confusions visible beside a strong diagonal.
         image = ax.imshow(shares, cmap="Blues", norm=PowerNorm(0.5, 0, 1), interpolation="nearest")
-        parents = self.hierarchy._first_parent[self.nodes]
+        parents = self.hierarchy.graph.first_parent[self.nodes]
         groups = np.where((parents < 0) | np.isin(self.nodes, parents), self.nodes, parents)
         starts = np.flatnonzero(np.diff(groups, prepend=-1))
         sizes = np.diff(starts, append=n_labels)

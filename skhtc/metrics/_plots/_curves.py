@@ -4,12 +4,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from ... import _validation as check
-from ..._backing_off import CONFIDENCES, Ladder
-from ..._rows import Array, Rows
-from ...hierarchy import Hierarchy
-from .._probabilities import Forecast
-from ._display import FONT_SIZE, PredictionDisplay
+from skhtc._decisions.backing_off import CONFIDENCES, BackOffSteps, sum_over_spans
+from skhtc._graph.outline import SEP
+from skhtc._utils import validation as check
+from skhtc._utils.ragged import Array, SparseRows
+from skhtc.hierarchy import Hierarchy
+from skhtc.metrics._comparison import Forecast
+from skhtc.metrics._docs import documented
+from skhtc.metrics._plots._display import FONT_SIZE, PredictionDisplay
 
 _MARKED_CONFIDENCES = (0.5, 0.7, 0.9, 0.99)
 
@@ -35,6 +37,7 @@ class BackOffDisplay(PredictionDisplay):
         )
 
     @classmethod
+    @documented
     def from_predictions(
         cls,
         y_true: Any,
@@ -42,19 +45,34 @@ class BackOffDisplay(PredictionDisplay):
         *,
         labels: Any = None,
         hierarchy: Hierarchy | None = None,
+        sep: str | None = SEP,
         against: str = "coverage",
         sample_weight: Any = None,
         name: str | None = None,
         ax: Any = None,
     ) -> Self:
-        """Plot probabilities, given as for :func:`hierarchical_average_precision_score`."""
-        forecast = Forecast.of(y_true, y_proba, labels, hierarchy, sample_weight)
-        hierarchy, given, weights = forecast.hierarchy, forecast.given, forecast.weights
-        rows = Rows.from_dense(given, np.arange(len(hierarchy)), given > 0)
-        ladder = Ladder.of(rows, hierarchy, not forecast.is_exclusive)
-        amounts = 1, ladder.answers.found_in(forecast.true), hierarchy._levels[ladder.answers.nodes]
+        """Plot the precision of backing off with some probabilities.
+
+        Parameters
+        ----------
+        {probabilities}
+        {shared}
+        against : {"coverage", "depth"}, default="coverage"
+            What to plot the precision against.
+        {name}
+        {ax}
+
+        Returns
+        -------
+        {display}
+        """
+        forecast = Forecast.of(y_true, y_proba, labels, hierarchy, sep, sample_weight)
+        graph, given, weights = forecast.graph, forecast.given, forecast.weights
+        rows = SparseRows.from_dense(given, np.arange(len(graph)), given > 0)
+        steps = BackOffSteps.of(rows, graph, not forecast.is_exclusive)
+        amounts = 1, steps.answers.found_in(forecast.true), graph.levels[steps.answers.nodes]
         answers, right, levels = (
-            ladder.count_answers(ladder.answers.repeat(weights) * a) for a in amounts
+            sum_over_spans(steps.spans(), steps.answers.repeat(weights) * a)[0] for a in amounts
         )
         surest = forecast.under.max(axis=1)
         coverage = (
@@ -70,8 +88,21 @@ class BackOffDisplay(PredictionDisplay):
         )
         return cls(*curve).plot(ax, against=against, name=name)
 
+    @documented
     def plot(self, ax: Any = None, *, against: str = "coverage", name: str | None = None) -> Self:
-        """Draw precision against "coverage" or "depth"."""
+        """Draw the curve.
+
+        Parameters
+        ----------
+        {ax}
+        against : {"coverage", "depth"}, default="coverage"
+            What to plot the precision against.
+        {name}
+
+        Returns
+        -------
+        {display}
+        """
         check.one_of("coverage", "depth").check("against", against)
         ax, x = self._open(ax, (6, 4.2)), getattr(self, against)
         (self.line_,) = ax.plot(x, self.precision, label=name)
@@ -112,6 +143,7 @@ class ReliabilityDisplay(PredictionDisplay):
         self.confidence, self.accuracy, self.sizes = confidence, accuracy, sizes
 
     @classmethod
+    @documented
     def from_predictions(
         cls,
         y_true: Any,
@@ -119,17 +151,43 @@ class ReliabilityDisplay(PredictionDisplay):
         *,
         labels: Any = None,
         hierarchy: Hierarchy | None = None,
+        sep: str | None = SEP,
         n_bins: int = 15,
         sample_weight: Any = None,
         name: str | None = None,
         ax: Any = None,
     ) -> Self:
-        """Plot probabilities, given as for :func:`hierarchical_calibration_error`."""
-        forecast = Forecast.of(y_true, y_proba, labels, hierarchy, sample_weight)
+        """Plot the reliability of some probabilities.
+
+        Parameters
+        ----------
+        {probabilities}
+        {shared}
+        n_bins : int, default=15
+            The number of bins of confidence.
+        {name}
+        {ax}
+
+        Returns
+        -------
+        {display}
+        """
+        forecast = Forecast.of(y_true, y_proba, labels, hierarchy, sep, sample_weight)
         return cls(*forecast.reliability(n_bins)).plot(ax, name=name)
 
+    @documented
     def plot(self, ax: Any = None, *, name: str | None = None) -> Self:
-        """Draw the bins, each as large as its share of the documents."""
+        """Draw the bins, each as large as its share of the documents.
+
+        Parameters
+        ----------
+        {ax}
+        {name}
+
+        Returns
+        -------
+        {display}
+        """
         ax = self._open(ax, (5, 4.8))
         error = np.average(np.abs(self.confidence - self.accuracy), weights=self.sizes)
         label = f"{name + ', ' if name else ''}calibration error {error:.3f}"

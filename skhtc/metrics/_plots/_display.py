@@ -4,8 +4,9 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Self
 
-from ..._explanation import printable
-from .._scorer import metric_inputs
+from skhtc._utils.strings import printable
+from skhtc.metrics._docs import documented
+from skhtc.metrics._scorer import label_inputs, probability_inputs
 
 FONT_SIZE = 8
 # Without this, a name with two dollar signs would be set as mathematics.
@@ -32,10 +33,25 @@ class PredictionDisplay(Display):
     from_predictions: ClassVar[Callable[..., Any]]
 
     @classmethod
+    @documented
     def from_estimator(cls, estimator: Any, X: Any, y: Any, **options: Any) -> Self:
-        """Predict with a fitted estimator, and plot. The options are `from_predictions`'s."""
+        """Predict with a fitted estimator, and plot.
+
+        Parameters
+        ----------
+        estimator : estimator
+            A fitted estimator, Pipeline or search.
+        X, y : documents and labels
+            The data to judge it on.
+        **options
+            They are passed to `from_predictions`.
+
+        Returns
+        -------
+        {display}
+        """
         inspect.signature(cls.from_predictions).bind(None, None, **options)
-        inputs = metric_inputs(estimator, X, y, probabilities=cls._needs_probabilities)
+        inputs = (probability_inputs if cls._needs_probabilities else label_inputs)(estimator, X, y)
         return cls.from_predictions(**inputs | options)
 
 

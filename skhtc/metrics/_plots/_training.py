@@ -5,9 +5,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..._rows import Array
-from .._scorer import final_estimator
-from ._display import Display, label_matrix
+from skhtc._utils.ragged import Array
+from skhtc.metrics._docs import documented
+from skhtc.metrics._plots._display import Display, label_matrix
+from skhtc.metrics._wrappers import final_estimator
 
 _MOST_LABELS = 50
 
@@ -18,23 +19,41 @@ class PeerRelevancyDisplay(Display):
     Parameters
     ----------
     relevancy : ndarray of shape (n_labels, n_labels)
+        How much each label hears each other.
     names : list of str
+        The names of the labels.
     """
 
     def __init__(self, relevancy: Array, names: list[str]) -> None:
         self.relevancy, self.names = relevancy, names
 
     @classmethod
+    @documented
     def from_estimator(
         cls, estimator: Any, *, level: int = 1, nodes: Any = None, ax: Any = None
     ) -> Self:
-        """Plot the links among `nodes` or, by default, the 50 most linked labels of a level."""
+        """Plot the links among some labels.
+
+        Parameters
+        ----------
+        estimator : estimator
+            A fitted PeerHTCClassifier, or a Pipeline or search that ends in one.
+        level : int, default=1
+            Show the 50 most linked labels of this level.
+        nodes : list of labels, optional
+            Show these instead.
+        {ax}
+
+        Returns
+        -------
+        {display}
+        """
         estimator = final_estimator(estimator)
         if getattr(estimator, "adjacency_", None) is None:
             raise ValueError("This needs a fitted PeerHTCClassifier with a gcn_strategy.")
         hierarchy, adjacency = estimator.hierarchy_, estimator.adjacency_
         if nodes is None:
-            shown, adjacency = np.flatnonzero(hierarchy._levels == level), estimator.relevancy_
+            shown, adjacency = np.flatnonzero(hierarchy.graph.levels == level), estimator.relevancy_
             strengths = adjacency[shown][:, shown].sum(axis=1)
             shown = np.sort(shown[np.argsort(-strengths, kind="stable")[:_MOST_LABELS]])
         else:
@@ -45,8 +64,18 @@ class PeerRelevancyDisplay(Display):
             ax
         )
 
+    @documented
     def plot(self, ax: Any = None) -> Self:
-        """Draw the map. The diagonal, which is always 1, is left blank."""
+        """Draw the map. The diagonal, which is always 1, is left blank.
+
+        Parameters
+        ----------
+        {ax}
+
+        Returns
+        -------
+        {display}
+        """
         size = len(self.names)
         side = min(11.0, 3.5 + 0.2 * size)
         ax = self._open(ax, (side + 0.8, side))
@@ -71,14 +100,36 @@ class TrainingHistoryDisplay(Display):
         self.history = history
 
     @classmethod
+    @documented
     def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
-        """Plot the history of a fitted neural estimator."""
+        """Plot the history of a fit.
+
+        Parameters
+        ----------
+        estimator : estimator
+            A fitted neural estimator, or a Pipeline or search that ends in one.
+        {ax}
+
+        Returns
+        -------
+        {display}
+        """
         if not hasattr(estimator := final_estimator(estimator), "history_"):
             raise ValueError("This needs a fitted PeerHTCClassifier or LocalPerNodeCNN.")
         return cls(estimator.history_).plot(ax)
 
+    @documented
     def plot(self, ax: Any = None) -> Self:
-        """Draw the curves, with the warm-up shaded."""
+        """Draw the curves, with the warm-up shaded.
+
+        Parameters
+        ----------
+        {ax}
+
+        Returns
+        -------
+        {display}
+        """
         ax = self._open(ax, (6.5, 4))
         curves = [(ax, "loss", "Training loss", "tab:blue", "o")]
         if self.history[0]["validation_score"] is not None:

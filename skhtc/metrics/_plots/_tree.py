@@ -4,12 +4,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from ... import _validation as check
-from ..._explanation import printable
-from ..._rows import Array
-from ...hierarchy import Hierarchy
-from .._scores import Comparison, score_comparison
-from ._display import AS_TEXT, FONT_SIZE, PredictionDisplay
+from skhtc._graph.outline import SEP
+from skhtc._utils import validation as check
+from skhtc._utils.ragged import Array
+from skhtc._utils.strings import printable
+from skhtc.hierarchy import Hierarchy
+from skhtc.metrics._comparison import Comparison
+from skhtc.metrics._plots._display import AS_TEXT, FONT_SIZE, PredictionDisplay
+from skhtc.metrics._scores import score_comparison
 
 _MOST_EVEN_LEAVES = 45
 
@@ -37,6 +39,7 @@ class HierarchyScoreDisplay(PredictionDisplay):
         y_pred: Any,
         *,
         hierarchy: Hierarchy | None = None,
+        sep: str | None = SEP,
         score: str = "f1",
         sample_weight: Any = None,
         root: Any = None,
@@ -45,10 +48,12 @@ class HierarchyScoreDisplay(PredictionDisplay):
     ) -> Self:
         """Plot each node's "f1", "precision" or "recall"."""
         check.one_of("f1", "precision", "recall").check("score", score)
-        comparison = Comparison.of(y_true, y_pred, hierarchy, sample_weight)
+        comparison = Comparison.of(y_true, y_pred, hierarchy, sep, sample_weight)
         scores = score_comparison(comparison, score, 1.0, None, 0)
         scores[comparison.counts("nodes")[2] == 0] = np.nan
-        return cls(comparison.hierarchy, scores, score).plot(ax, root=root, max_depth=max_depth)
+        return cls(Hierarchy(comparison.graph), scores, score).plot(
+            ax, root=root, max_depth=max_depth
+        )
 
     def plot(self, ax: Any = None, *, root: Any = None, max_depth: int | None = None) -> Self:
         """Draw the nodes below `root`, by default all, down to `max_depth` levels."""
@@ -95,7 +100,7 @@ class HierarchyScoreDisplay(PredictionDisplay):
 
     def _lay_out(self, root: Any, n_columns: int) -> list[Array]:
         """Each box's node, column, top and height. A shared node goes under its first parent."""
-        hierarchy, parent_of = self.hierarchy, self.hierarchy._first_parent
+        hierarchy, parent_of = self.hierarchy, self.hierarchy.graph.first_parent
         n_leaves = np.zeros(len(hierarchy) + 1)  # the last is the root's
         for node in reversed(range(len(hierarchy))):
             n_leaves[node] = max(1, n_leaves[node])
@@ -105,7 +110,7 @@ class HierarchyScoreDisplay(PredictionDisplay):
         sizes = n_leaves if n_leaves[start] <= _MOST_EVEN_LEAVES else np.sqrt(n_leaves)
         boxes = [(start, -(root is None), 0.0, 1.0)]
         for node, column, top, height in boxes:
-            below = [child for child in hierarchy._below(node) if parent_of[child] == node]
+            below = [child for child in hierarchy.graph.below(node) if parent_of[child] == node]
             if below and column + 1 < n_columns:
                 heights = height * sizes[below] / sizes[below].sum()
                 tops = top + np.cumsum(heights) - heights

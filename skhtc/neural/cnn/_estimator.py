@@ -10,17 +10,20 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ... import _validation as check
-from ..._branches import Branches
-from ..._rows import Array
-from ..._training_set import HeldOut, TrainingSet
-from ..._validation import take_rows
-from ...hierarchy import Hierarchy
-from .._estimator import AUTO, LOOP_RULES, SHARE, NeuralClassifier
-from .._hardware import Hardware
-from .._training import Loss, Stage
-from ._model import CNNModel
-from ._vectors import NOT_SAVED, starting_vectors
+from skhtc._decisions.query import HeldOut
+from skhtc._graph.outline import SEP
+from skhtc._labels.space import LabelSpace
+from skhtc._labels.training_set import TrainingSet
+from skhtc._local.branches import Branches
+from skhtc._storage.parts import Part
+from skhtc._utils import validation as check
+from skhtc._utils.ragged import Array
+from skhtc.hierarchy import Hierarchy
+from skhtc.neural._estimator import LOOP_RULES, SHARE, NeuralClassifier, Run, documented
+from skhtc.neural._training import Loss, Stage
+from skhtc.neural.cnn._model import CNNModel
+from skhtc.neural.cnn._vectors import NOT_SAVED, starting_vectors
+from skhtc.text._hardware import Hardware
 
 _MOST_SMOOTHED = 7
 
@@ -29,11 +32,11 @@ def local_loss(branches: Branches, data: TrainingSet, smoothing: float, hardware
     """Binary cross-entropy, in which each head hears only its parent's documents."""
     members, positives = (matrix.tocsr() for matrix in branches.examples(data))
     # Among many siblings, the negatives' smoothing must not add up to a label of its own.
-    n_siblings = np.diff(branches.starts)[branches.groups]
+    n_siblings = np.diff(branches.starts)[branches.runs]
     low, high = smoothing * np.minimum(1, _MOST_SMOOTHED / n_siblings), 1 - smoothing
 
     def loss(logits: Tensor, rows: Array) -> Tensor:
-        counts = members[rows].toarray()[:, branches.groups] & ~branches.is_certain
+        counts = members[rows].toarray()[:, branches.runs] & ~branches.is_certain
         targets = hardware.tensor(np.where(positives[rows].toarray(), high, low).astype(np.float32))
         return functional.binary_cross_entropy_with_logits(
             logits, targets, hardware.tensor(counts).float(), reduction="none"
@@ -42,6 +45,7 @@ def local_loss(branches: Branches, data: TrainingSet, smoothing: float, hardware
     return loss
 
 
+@documented
 class LocalPerNodeCNN(NeuralClassifier):
     """One convolutional trunk with a binary head for each node (Krendzelak and Jakab).
 
@@ -56,29 +60,31 @@ class LocalPerNodeCNN(NeuralClassifier):
         encoder, by name or folder, for its token table. Of a file or a mapping, the model keeps
         only the words of the training texts.
     freeze_embeddings : bool, default=True
-        Keep pretrained vectors fixed (CNN-stat), or let them train on.
+        Whether pretrained vectors stay fixed (CNN-stat), or train on.
     embedding_dim : int, default=128
         The length of vectors that are learned from scratch.
     filter_sizes : tuple of int, default=(1, 2)
         The widths of the filters, in tokens.
     n_filters : int, default=1024
-        Of each width.
+        The number of filters of each width.
     epochs : int or "auto", default="auto"
-        "auto" is 10, or 16 with frozen vectors, and more for small data.
+        The passes over the training documents. "auto" is 10, or 16 with frozen vectors, and more
+        for small data.
     learning_rate : float, default=0.002
+        The highest learning rate of AdamW.
     dropout : float, default=0.3
-        Of the pooled features.
+        The share of the pooled features that training drops.
     label_smoothing : float, default=0.05
         How far the heads' targets lie from 0 and 1.
     token_dropout : float or "auto", default="auto"
         The share of tokens left out of each training text. "auto" is 0.4 if the texts average
         over 50 tokens, and otherwise 0.1.
     max_length : int, default=400
-        Tokens read of each text.
+        How many tokens of each text are read.
     {shared_loop}
     {shared_parameters}
     verbose : bool or "auto", default="auto"
-        Show a progress bar. "auto" does so in a terminal or a notebook.
+        Whether to show a progress bar. "auto" does so in a terminal or a notebook.
 
     Attributes
     ----------
@@ -95,7 +101,7 @@ class LocalPerNodeCNN(NeuralClassifier):
     array(['Sport > Tennis'], dtype=object)
     """
 
-    _is_local = True
+    stored_kind = "cnn"
     _rules: ClassVar = LOOP_RULES | {
         "embeddings": check.NONE
         | check.instance_of(
@@ -116,7 +122,7 @@ class LocalPerNodeCNN(NeuralClassifier):
         "learning_rate": check.POSITIVE,
         "dropout": SHARE,
         "label_smoothing": check.number(0, 0.5, closed="left"),
-        "token_dropout": SHARE | AUTO,
+        "token_dropout": SHARE | check.AUTO,
     }
 
     def __init__(
@@ -144,10 +150,14 @@ class LocalPerNodeCNN(NeuralClassifier):
         precision: str = "auto",
         compile: bool = False,
         hierarchy: Hierarchy | None = None,
+        sep: str | None = SEP,
+        multilabel: bool | str = "auto",
         decoder: str = "best_path",
         threshold: str | float = "balanced",
         min_confidence: float | None = None,
         target_precision: float | None = None,
+        min_depth: int | str | None = None,
+        reject_share: float | None = None,
         calibrate: bool = True,
         random_state: Any = 0,
         verbose: bool | int | str = "auto",
@@ -174,10 +184,14 @@ class LocalPerNodeCNN(NeuralClassifier):
         self.precision = precision
         self.compile = compile
         self.hierarchy = hierarchy
+        self.sep = sep
+        self.multilabel = multilabel
         self.decoder = decoder
         self.threshold = threshold
         self.min_confidence = min_confidence
         self.target_precision = target_precision
+        self.min_depth = min_depth
+        self.reject_share = reject_share
         self.calibrate = calibrate
         self.random_state = random_state
         self.verbose = verbose
@@ -188,6 +202,16 @@ class LocalPerNodeCNN(NeuralClassifier):
 
         The paper gives no dropout, so it is the usual 0.5. Nor does it give the text length or
         the number of epochs, which keep their defaults.
+
+        Parameters
+        ----------
+        **overrides
+            Parameters that replace the published ones.
+
+        Returns
+        -------
+        estimator : LocalPerNodeCNN
+            An unfitted estimator.
         """
         published: dict[str, Any] = {
             "filter_sizes": (3, 4, 5),
@@ -205,43 +229,49 @@ class LocalPerNodeCNN(NeuralClassifier):
         }
         return cls(**published | overrides)
 
-    def _fit_model(self, data: TrainingSet, seed: int) -> tuple[CNNModel, HeldOut | None]:
-        data, rows, hardware, seed = self._set_up(data, seed)
-        branches = Branches.of(data.space)
+    def _train(self, run: Run, **extra: Any) -> tuple[CNNModel, HeldOut | None]:
+        data, rows, hardware, seed, query = run
+        branches, texts = Branches.of(data.space), data.X.texts(self.max_length)
         with hardware.seeded(seed):
             tokenizer, table = starting_vectors(
-                self.embeddings, take_rows(data.X, rows), self.embedding_dim, self.max_length, seed
+                self.embeddings,
+                [texts[row] for row in rows],
+                self.embedding_dim,
+                self.max_length,
+                seed,
             )
-            shape = tuple(map(int, self.filter_sizes)), self.n_filters, self.dropout
             model = CNNModel(
-                tokenizer, branches, *shape, {"table": table}, self.device, self.precision
+                tokenizer=tokenizer,
+                weights={"table": table},
+                device=self.device,
+                precision=self.precision,
+                history=[],
+                branches=branches,
+                widths=tuple(map(int, self.filter_sizes)),
+                n_filters=self.n_filters,
+                dropout=self.dropout,
             )
             network = model.build()
+        trains_table = self.embeddings is None or not self.freeze_embeddings
         network.table.data = torch.tensor(table)
-        network.table.requires_grad_(self.embeddings is None or not self.freeze_embeddings)
+        network.table.requires_grad_(trains_table)
         network.to(hardware.device)
-        tokens = tokenizer(data.X)
-        epochs = self._count_epochs(len(rows), 10 if network.table.requires_grad else 16)
+        tokens = tokenizer(texts)
+        epochs = self._count_epochs(len(rows), 10 if trains_table else 16)
         trained: list[Tensor] = [p for p in network.parameters() if p.requires_grad]
-        stage = Stage(
-            "main",
-            epochs,
-            local_loss(branches, data, self.label_smoothing, hardware),
-            [(trained, self.learning_rate)],
-        )
-        with self._trainer(
-            *(data, rows, tokens, hardware, seed),
-            key=self._fingerprint(data, tokens, table, network.table.requires_grad, seed)
-            if self.checkpoint
-            else "",
-            n_passes=epochs,
-            advice="Use a GPU, a lower max_length, or LocalPerNodeLinear.",
-        ) as trainer:
+        loss = local_loss(branches, data, self.label_smoothing, hardware)
+        stage = Stage("main", 1, epochs, loss, [(trained, self.learning_rate)])
+        key = self._fingerprint(data, tokens, table, trains_table, seed) if self.checkpoint else ""
+        advice = "Use a GPU, a lower max_length, or LocalPerNodeLinear."
+        with self._trainer(run, tokens, key=key, n_passes=epochs, advice=advice) as trainer:
             trainer.train(network, stage)
-            held_out = trainer.score_held_out(network)
-        return replace(model, weights=network.weights()), held_out
+            held_out = trainer.score_held_out(network, query)
+        return replace(model, weights=network.weights(), history=trainer.history), held_out
+
+    def _restore_model(self, features: Part, model: Part, space: LabelSpace) -> CNNModel:
+        return CNNModel.from_parts(features, model, space, self.device, self.precision)
 
     @property
-    def _saved_as(self) -> dict[str, Any]:
+    def _stored_instead(self) -> dict[str, Any]:
         is_named = isinstance(self.embeddings, str | os.PathLike | None)
         return {} if is_named else {"embeddings": NOT_SAVED}

@@ -7,9 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..._branches import Branches, Effort
-from ..._rows import Array, Rows
-from .._network import Network
+from skhtc._decisions.query import Query
+from skhtc._local.branches import Branches
+from skhtc._utils.ragged import Array, SparseRows
+from skhtc.neural._network import Network
 
 # With so few distinct words in a batch, two matrix products beat sorting the winning windows.
 _FEW_WORDS = 600
@@ -128,5 +129,5 @@ class CNN(Network):
         )
         return (torch.cat(best, dim=1) + self.bias).relu(), torch.cat(ends, dim=1)
 
-    def node_scores(self, *inputs: Tensor, effort: Effort) -> Rows:
-        return self.branches.search_scores(self(*inputs).cpu().numpy(), effort)
+    def node_scores(self, *inputs: Tensor, query: Query) -> SparseRows:
+        return self.branches.search_logits(self(*inputs).cpu().numpy(), query)

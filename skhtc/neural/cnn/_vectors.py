@@ -1,7 +1,9 @@
 """The CNN's vocabulary and the vectors that it starts with."""
 
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +11,10 @@ import numpy as np
 import tokenizers
 from tokenizers import models, normalizers, pre_tokenizers, trainers
 
-from ..._rows import Array
-from ...linear._scripts import UNSPACED_RANGES
-from .._tokens import Tokenizer
+from skhtc._utils.ragged import Array
+from skhtc.text._pretrained import Pretrained
+from skhtc.text._scripts import WORD_PATTERN
+from skhtc.text._tokens import Tokenizer
 
 NOT_SAVED = "<vectors that were given in memory>"
 
@@ -20,8 +23,8 @@ _DEVIATION = 0.05
 # Larger, so that training moves pretrained vectors little for their size.
 _PRETRAINED_DEVIATION = 0.2
 _VECTOR_FILES = {".bin", ".txt", ".vec", ".gz", ".w2v"}
-_UNSPACED = "".join(f"{chr(first)}-{chr(last)}" for first, last in UNSPACED_RANGES)
-_WORD = rf"[{_UNSPACED}]\p{{M}}*|[\p{{L}}\p{{N}}\p{{M}}&&[^{_UNSPACED}]]+|[?!$%]"
+_NUMBER = re.compile(rb"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+_WORD = rf"{WORD_PATTERN}|[?!$%]"
 
 
 def starting_vectors(
@@ -37,10 +40,7 @@ def starting_vectors(
         elif path.suffix.lower() in _VECTOR_FILES:
             raise FileNotFoundError(f"The embeddings file {path} does not exist.")
         else:
-            from .._hub import load_token_table, load_tokenizer  # transformers is slow to import
-
-            tokenizer = load_tokenizer(source, max_length, texts, special=False)
-            return tokenizer, _rescaled(load_token_table(source).numpy())
+            return _token_table(Pretrained.find(source), texts, max_length)
     tokenizer = _learn_words(texts, max_length)
     vocabulary = tokenizer.backend.get_vocab()
     rows, known = (
@@ -88,22 +88,49 @@ def _look_up(
     return list(keys), _rescaled(np.array(vectors))
 
 
+def _token_table(source: Pretrained, texts: list[str], max_length: int) -> tuple[Tokenizer, Array]:
+    from skhtc.text._transformers import load_encoder, load_tokenizer  # slow to import
+
+    tokenizer = load_tokenizer(source, max_length, special=False)
+    tokenizer.check_can_represent(texts, source.name)
+    table = load_encoder(source).get_input_embeddings().weight.detach().numpy()
+    return tokenizer, _rescaled(table)
+
+
 def _read_vectors(file: Path) -> Any:
     try:
         from gensim.models import KeyedVectors
         from gensim.utils import open as open_unzipped
     except ImportError as error:
         raise ImportError("Reading a file of vectors needs gensim: pip install gensim") from error
-    with open_unzipped(str(file), "rb") as stream:
-        first_line = stream.readline(100).split()
-    has_header = len(first_line) == 2 and all(part.isdigit() for part in first_line)
-    is_binary = ".bin" in (suffix.lower() for suffix in file.suffixes)
     try:
-        return KeyedVectors.load_word2vec_format(
-            str(file), binary=is_binary, no_header=not has_header
-        )
-    except (ValueError, EOFError, NotImplementedError, StopIteration) as error:
+        if ".bin" in (suffix.lower() for suffix in file.suffixes):
+            # The original tool cuts long words at a byte, even within a character.
+            return KeyedVectors.load_word2vec_format(
+                str(file), binary=True, unicode_errors="replace"
+            )
+        with open_unzipped(str(file), "rb") as lines:
+            return _read_text_vectors(lines)
+    except (ValueError, EOFError, NotImplementedError) as error:
         raise ValueError(
             f"{file.name} is not a word2vec, GloVe or fastText .vec file. A binary word2vec file "
             f"must be named *.bin. The cause: {error}"
         ) from error
+
+
+def _read_text_vectors(lines: Iterable[bytes]) -> dict[str, Array]:
+    """A word and its numbers a line. Unlike in gensim, a word may hold spaces, as in GloVe."""
+    vectors: dict[str, Array] = {}
+    size = 0
+    for line in filter(bytes.strip, lines):
+        if size == 0:
+            cells = line.split()
+            if len(cells) == 2 and all(map(bytes.isdigit, cells)):
+                size = int(cells[1])
+                continue
+            size = len(list(takewhile(_NUMBER.fullmatch, cells[:0:-1])))
+        word, *numbers = line.rstrip().rsplit(b" ", size)
+        if not 0 < size == len(numbers):
+            raise ValueError(f"the line {line[:40]!r} does not end in a vector.")
+        vectors.setdefault(word.decode(errors="replace"), np.array(numbers, dtype=np.float32))
+    return vectors

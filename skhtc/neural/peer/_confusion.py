@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from ..._rows import Rows
+from skhtc._utils.ragged import SparseRows
 
 
 def confusion_of(indicator: sparse.csr_array, probabilities: sparse.csr_array) -> sparse.csr_array:
@@ -20,7 +20,7 @@ def importance_of(
 ) -> sparse.csr_array:
     """Beta at each true label k of each document: 1, plus exp(tau c[k, j]) - 1 for each false j."""
     excess = (tau * confusion.astype(np.float64)).expm1()
-    labels = Rows.from_csr(indicator)
+    labels = SparseRows.from_csr(indicator)
     # The sum over false labels is the sum over all, less that over the document's own.
     own = indicator[labels.row_ids].tocoo()
     over_true = np.bincount(own.row, excess[labels.nodes[own.row], own.col], len(labels.nodes))

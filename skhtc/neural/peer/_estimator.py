@@ -4,31 +4,39 @@ import os
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import joblib
 import numpy as np
 from filelock import FileLock
 
-from ... import _validation as check
-from ..._training_set import HeldOut, TrainingSet
-from ...hierarchy import Hierarchy
-from .._estimator import AUTO, LOOP_RULES, SHARE, NeuralClassifier
-from .._hub import load_encoder, load_tokenizer
-from .._tokens import Sequences, Tokenizer
-from ._confusion import importance_of
-from ._heads import FLATTENED_LAYERS
-from ._label_encoder import group_bounds
-from ._model import PeerModel
-from ._relevancy import random_adjacency
-from ._stages import Stages, WarmUp, label_embeddings
-from ._states import COST_OF_ENCODING, COST_OF_SCORING
+from skhtc._decisions.query import HeldOut
+from skhtc._graph.outline import SEP
+from skhtc._labels.space import LabelSpace
+from skhtc._labels.training_set import TrainingSet
+from skhtc._storage.parts import Part
+from skhtc._utils import validation as check
+from skhtc._utils.memory import cache_folder
+from skhtc.hierarchy import Hierarchy
+from skhtc.neural._estimator import LOOP_RULES, SHARE, NeuralClassifier, Run, documented
+from skhtc.neural.peer._confusion import importance_of
+from skhtc.neural.peer._heads import FLATTENED_LAYERS
+from skhtc.neural.peer._label_encoder import group_bounds
+from skhtc.neural.peer._model import PeerModel
+from skhtc.neural.peer._relevancy import random_adjacency
+from skhtc.neural.peer._stages import MAIN, Stages, WarmUp, label_embeddings
+from skhtc.neural.peer._states import COST_OF_ENCODING, COST_OF_SCORING, readable_names
+from skhtc.text._inputs import Inputs
+from skhtc.text._language import choose_encoder
+from skhtc.text._pretrained import ENCODER, REVISION, Pretrained
+from skhtc.text._tokens import Sequences, Tokenizer
+from skhtc.text._transformers import load_encoder, load_tokenizer
 
 _MOST_HEAD_WEIGHTS = 1_000_000_000
 _MOST_PEER_EDGES = 4_000_000
 
 
+@documented
 class PeerHTCClassifier(NeuralClassifier):
     """PeerHTC (Song, Wang and Yang, 2023): a transformer helped by the links between labels.
 
@@ -40,8 +48,7 @@ class PeerHTCClassifier(NeuralClassifier):
 
     Parameters
     ----------
-    encoder : str or path, default="sentence-transformers/all-MiniLM-L6-v2"
-        A Hugging Face encoder, by name or folder.
+    {encoder}
     gcn_strategy : {"whole_hierarchy", "level_wise"} or None, default="whole_hierarchy"
         Whether any labels may be peers (eq. 2), or only those of one level (eq. 1), or none.
     adjacency : {"rank", "embedding"}, default="rank"
@@ -65,34 +72,38 @@ class PeerHTCClassifier(NeuralClassifier):
         label. Training draws each text towards those of its label, and a prediction favours a label
         whose nearest one is close. It helps rare labels.
     epochs : int or "auto", default="auto"
-        Of the main stage. "auto" is 4, or 8 with a frozen encoder, and more for small data.
+        The passes of the main stage. "auto" is 4, or 8 with a frozen encoder, and more for small
+        data.
     warmup_epochs : int, default=1
-        After a long warm-up, the training labels are no longer confused and `tau` does little.
+        The passes of the warm-up. After a long one, the training labels are no longer confused
+        and `tau` does little.
     retrain : bool, default=False
-        Start the main stage afresh, and not from the warm-up's weights.
+        Whether to start the main stage afresh, and not from the warm-up's weights.
     learning_rate : float, default=1e-4
-        Of the encoder.
+        The highest learning rate of the encoder.
     head_learning_rate : float or "auto", default="auto"
-        Of the rest. "auto" suits `head` and `freeze_encoder`.
+        The highest learning rate of the rest. "auto" suits `head` and `freeze_encoder`.
     dropout : float, default=0.0
-        In the encoder under the tied head, and in the flattened head.
+        The rate of dropout in the encoder under the tied head, and in the flattened head.
     token_dropout : float, default=0.1
         The share of tokens left out of each training text.
     max_length : int, default=256
-        Tokens read of each text, at most the encoder's limit.
+        How many tokens of each text are read, at most the encoder's limit.
     freeze_encoder : bool, default=False
-        Encode each text once and train only the rest, which is many times faster.
+        Whether to encode each text once and train only the rest, which is many times faster.
     memory : str, path or joblib.Memory, optional
-        Caches the warm-up, so that fits that differ only in `tau`, `adjacency` or `epochs` share
-        it, across processes too.
+        Where to cache the warm-up, so that fits that differ only in `tau`, `adjacency` or `epochs`
+        share it, across processes too.
     {shared_loop}
     {shared_parameters}
     verbose : bool or "auto", default="auto"
-        Show a progress bar. "auto" does so in a terminal or a notebook.
+        Whether to show a progress bar. "auto" does so in a terminal or a notebook.
 
     Attributes
     ----------
     {shared_attributes}
+    encoder_ : str
+        The name or folder of the encoder in use.
     adjacency_ : sparse array of shape (n_nodes, n_nodes), or None
         The peer graph that the warm-up found, with which the main stage starts.
     relevancy_ : sparse array of shape (n_nodes, n_nodes), or None
@@ -114,8 +125,10 @@ class PeerHTCClassifier(NeuralClassifier):
     array(['Sport > Tennis'], dtype=object)
     """
 
+    stored_kind = "peer"
     _rules: ClassVar = LOOP_RULES | {
-        "encoder": check.instance_of("a model's name or folder", str, os.PathLike),
+        "encoder": ENCODER,
+        "revision": REVISION,
         "gcn_strategy": check.one_of("whole_hierarchy", "level_wise", None),
         "adjacency": check.one_of("rank", "embedding"),
         "tau": check.number(0, 20),
@@ -127,16 +140,17 @@ class PeerHTCClassifier(NeuralClassifier):
         "warmup_epochs": check.integer(1),
         "retrain": check.BOOLEAN,
         "learning_rate": check.POSITIVE,
-        "head_learning_rate": check.POSITIVE | AUTO,
+        "head_learning_rate": check.POSITIVE | check.AUTO,
         "dropout": SHARE,
         "freeze_encoder": check.BOOLEAN,
-        "memory": check.NONE | check.FOLDER | check.instance_of("a joblib.Memory", joblib.Memory),
+        "memory": check.MEMORY,
     }
 
     def __init__(
         self,
-        encoder: str | os.PathLike[str] = "sentence-transformers/all-MiniLM-L6-v2",
+        encoder: str | os.PathLike[str] = "auto",
         *,
+        revision: str | None = None,
         gcn_strategy: str | None = "whole_hierarchy",
         adjacency: str = "rank",
         tau: float = 1.2,
@@ -166,15 +180,20 @@ class PeerHTCClassifier(NeuralClassifier):
         precision: str = "auto",
         compile: bool = False,
         hierarchy: Hierarchy | None = None,
+        sep: str | None = SEP,
+        multilabel: bool | str = "auto",
         decoder: str = "best_path",
         threshold: str | float = "balanced",
         min_confidence: float | None = None,
         target_precision: float | None = None,
+        min_depth: int | str | None = None,
+        reject_share: float | None = None,
         calibrate: bool = True,
         random_state: Any = 0,
         verbose: bool | int | str = "auto",
     ) -> None:
         self.encoder = encoder
+        self.revision = revision
         self.gcn_strategy = gcn_strategy
         self.adjacency = adjacency
         self.tau = tau
@@ -204,10 +223,14 @@ class PeerHTCClassifier(NeuralClassifier):
         self.precision = precision
         self.compile = compile
         self.hierarchy = hierarchy
+        self.sep = sep
+        self.multilabel = multilabel
         self.decoder = decoder
         self.threshold = threshold
         self.min_confidence = min_confidence
         self.target_precision = target_precision
+        self.min_depth = min_depth
+        self.reject_share = reject_share
         self.calibrate = calibrate
         self.random_state = random_state
         self.verbose = verbose
@@ -217,6 +240,16 @@ class PeerHTCClassifier(NeuralClassifier):
         """The published model and settings, on bert-base-uncased.
 
         The paper gives no number of epochs, so each stage runs up to 20, with early stopping.
+
+        Parameters
+        ----------
+        **overrides
+            Parameters that replace the published ones.
+
+        Returns
+        -------
+        estimator : PeerHTCClassifier
+            An unfitted estimator.
         """
         published: dict[str, Any] = {
             "encoder": "google-bert/bert-base-uncased",
@@ -237,17 +270,20 @@ class PeerHTCClassifier(NeuralClassifier):
             "schedule": "constant",
             "weight_decay": 1e-7,
             "validation_fraction": 15 / 85,
+            "decoder": "threshold",
             "threshold": 0.5,
             "calibrate": False,
         }
         return cls(**published | overrides)
 
+    @documented
     def fit(
         self,
         X: Any,
         y: Any,
         sample_weight: Any = None,
         *,
+        groups: Any = None,
         X_val: Any = None,
         y_val: Any = None,
         X_unlabeled: Any = None,
@@ -256,20 +292,24 @@ class PeerHTCClassifier(NeuralClassifier):
 
         Parameters
         ----------
-        X : list, array, Series or one-column frame of n_samples texts
-        y : labels, in any of the five forms
-            See :doc:`/labels`.
-        sample_weight : array-like of shape (n_samples,), optional
-        X_val, y_val : optional
-            Data to validate and calibrate on, in place of a part of `X`.
-        X_unlabeled : texts, optional
-            Find the peers on these texts, and not on `X`: the paper's "rank-test".
+        {labelled}
+        {groups}
+        {validation}
+        X_unlabeled : documents like `X`, optional
+            Find the peers on these documents, and not on `X`: the paper's "rank-test".
+
+        Returns
+        -------
+        {fitted}
         """
+        self._check_parameters()
+        data, problem = self._read(X, y, sample_weight, groups, X_val, y_val)
         if X_unlabeled is not None:
             if self.adjacency != "rank" or self.gcn_strategy is None:
                 raise ValueError("X_unlabeled needs adjacency='rank' and a gcn_strategy.")
-            X_unlabeled = check.check_texts(X_unlabeled, "X_unlabeled")
-        return self._fit(X, y, sample_weight, X_val, y_val, unlabelled=X_unlabeled)
+            owner = type(self).__name__
+            X_unlabeled = problem.schema.check(X_unlabeled, "X_unlabeled", owner, least_rows=1)
+        return self._fit(data, problem, unlabelled=X_unlabeled)
 
     def _check_size(self, n_nodes: int) -> None:
         n_weights = n_nodes * 2 * self.label_dim * FLATTENED_LAYERS[0]
@@ -286,82 +326,105 @@ class PeerHTCClassifier(NeuralClassifier):
                 f"{_MOST_PEER_EDGES // n_nodes}."
             )
 
-    def _fit_model(
-        self, data: TrainingSet, seed: int, unlabelled: list[str] | None = None
+    def _train(
+        self, run: Run, unlabelled: Inputs | None = None, **extra: Any
     ) -> tuple[PeerModel, HeldOut | None]:
-        self._check_size(len(data.hierarchy))
-        data, rows, hardware, seed = self._set_up(data, seed)
+        data, rows, hardware, seed, query = run
+        self._check_size(len(data.graph))
         if self.memory is not None and hardware.n_ranks > 1:
             raise ValueError("memory cannot be used with several ranks. Use checkpoint instead.")
-        tokenizer = load_tokenizer(self.encoder, self.max_length, data.X, special=True)
-        with hardware.seeded(seed):
-            config, pretrained = load_encoder(self.encoder)
-        tokens, extra = tokenizer(data.X), tokenizer(unlabelled) if unlabelled else None
-        model = self._untrained_model(tokenizer, config, data, seed)
+        texts = data.X.texts(self.max_length)
+        source = choose_encoder(self.encoder, self.revision, texts, readable_names(data.graph))
+        tokenizer = load_tokenizer(source, self.max_length)
+        tokenizer.check_can_represent(texts, source.name)
+        encoder = load_encoder(source)
+        tokens = tokenizer(data.X.texts(tokenizer.max_length))
+        others = None if unlabelled is None else tokenizer(unlabelled.texts(tokenizer.max_length))
+        model = self._untrained_model(tokenizer, source, encoder.config_json, data, seed)
         key = warm_up_key = ""
         if self.memory is not None or self.checkpoint is not None:  # hashing takes a moment
-            arrays = {name: tensor.numpy() for name, tensor in pretrained.items()}
-            inputs = joblib.hash(
-                (tokens, extra, tokenizer, config, arrays, seed, repr(hardware.dtype))
-            )
+            inputs = joblib.hash((tokens, others, source.identity, seed, repr(hardware.dtype)))
             key = self._fingerprint(data, inputs)
             warm_up_key = self._fingerprint(data, inputs, ignore=("tau", "adjacency", "epochs"))
         epochs = self._count_epochs(len(rows), 8 if self.freeze_encoder else 4)
-        n_passes = epochs + self._warm_up_passes + COST_OF_ENCODING * self.freeze_encoder
-        advice = (
-            "Use a GPU or a lower max_length."
-            if self.freeze_encoder
-            else "Use a GPU or freeze_encoder=True."
-        )
-        with self._trainer(
-            data, rows, tokens, hardware, seed, key=key, n_passes=n_passes, advice=advice
-        ) as trainer:
-            rates = None if self.freeze_encoder else self.learning_rate, self._head_rate()
+        n_passes = epochs + self._warm_up_passes + (COST_OF_ENCODING if self.freeze_encoder else 0)
+        remedy = "a lower max_length" if self.freeze_encoder else "freeze_encoder=True"
+        advice = f"Use a GPU or {remedy}."
+        with self._trainer(run, tokens, key=key, n_passes=n_passes, advice=advice) as trainer:
             stages = Stages(
                 trainer,
                 model,
-                pretrained,
-                *rates,
-                self.n_peers,
-                self.n_exemplars * model.sums_paths,
+                encoder.state_dict(),
+                encoder_rate=None if self.freeze_encoder else self.learning_rate,
+                head_rate=self._head_rate(),
+                n_peers=self.n_peers,
+                n_exemplars=self.n_exemplars if model.sums_paths else 0,
             )
             importance, weights = data.indicator.astype(np.float32), None
-            self.adjacency_ = self.relevancy_ = self.confusion_ = None
             if self._warm_up_passes:
-                warm_up = self._warm_up(stages, extra, warm_up_key)
-                importance, weights = (
-                    importance_of(data.indicator, warm_up.confusion, self.tau),
-                    warm_up.weights,
+                warm_up = self._warm_up(stages, others, warm_up_key)
+                importance = importance_of(data.indicator, warm_up.confusion, self.tau)
+                weights, graphs = warm_up.weights, warm_up.rank_graphs
+                if graphs and self.adjacency == "embedding":
+                    graphs = stages.peer_graphs(warm_up.label_embeddings)
+                adjacency, relevancy = stages.settle(graphs) if graphs else (None, None)
+                model = replace(
+                    model, adjacency=adjacency, relevancy=relevancy, confusion=warm_up.confusion
                 )
-                self.confusion_ = warm_up.confusion
-                if graphs := warm_up.rank_graphs:
-                    if self.adjacency == "embedding":
-                        graphs = stages.peer_graphs(warm_up.label_embeddings)
-                    self.adjacency_, self.relevancy_ = graphs
-            network = stages.start(self.adjacency_, weights)
-            stages.train(network, "main", epochs, importance)
-            held_out = stages.finish(network)
-        self.label_embeddings_ = label_embeddings(network)
-        return replace(model, adjacency=self.adjacency_, weights=network.weights()), held_out
+            network = stages.start(model.adjacency, weights)
+            stages.train(network, MAIN, epochs, importance)
+            held_out = stages.finish(network, query)
+        model.weights, model.history = network.weights(), trainer.history
+        model.label_embeddings = label_embeddings(network)
+        return model, held_out
 
     def _untrained_model(
-        self, tokenizer: Tokenizer, config: str, data: TrainingSet, seed: int
+        self, tokenizer: Tokenizer, source: Pretrained, config: str, data: TrainingSet, seed: int
     ) -> PeerModel:
-        bounds = group_bounds(data.space, self.gcn_strategy)
+        space, sums_paths = data.space, self.loss == "auto" and not data.multilabel
+        bounds = group_bounds(space, self.gcn_strategy)
+        path_length = space.counts.sum() / space.n_documents if sums_paths else 2.0
         return PeerModel(
             tokenizer=tokenizer,
-            encoder_config=config,
-            space=data.space,
-            head=self.head,
-            label_dim=self.label_dim,
-            gcn_strategy=self.gcn_strategy,
-            adjacency=random_adjacency(bounds, self.n_peers, seed) if self.gcn_strategy else None,
-            sums_paths=self.loss == "auto" and not data.several,
-            dropout=float(self.dropout),
             weights={},
             device=self.device,
             precision=self.precision,
+            history=[],
+            space=space,
+            encoder_name=source.name,
+            encoder_config=config,
+            pooling=source.pooling.modes[0],
+            head=self.head,
+            tie=0.5 / float(path_length),
+            label_dim=self.label_dim,
+            gcn_strategy=self.gcn_strategy,
+            adjacency=random_adjacency(bounds, self.n_peers, seed) if self.gcn_strategy else None,
+            sums_paths=sums_paths,
+            dropout=float(self.dropout),
         )
+
+    def _restore_model(self, features: Part, model: Part, space: LabelSpace) -> PeerModel:
+        return PeerModel.from_parts(features, model, space, self.device, self.precision)
+
+    @property
+    def encoder_(self) -> str:
+        return self._model.encoder_name
+
+    @property
+    def adjacency_(self) -> Any:
+        return self._model.adjacency
+
+    @property
+    def relevancy_(self) -> Any:
+        return self._model.relevancy
+
+    @property
+    def confusion_(self) -> Any:
+        return self._model.confusion
+
+    @property
+    def label_embeddings_(self) -> Any:
+        return self._model.label_embeddings
 
     @property
     def _warm_up_passes(self) -> float:
@@ -378,13 +441,16 @@ class PeerHTCClassifier(NeuralClassifier):
         compute = partial(
             stages.warm_up, self.warmup_epochs, unlabelled, keep_weights=not self.retrain
         )
-        memory, trainer = self.memory, stages.trainer
-        if not isinstance(memory, joblib.Memory):
-            memory = joblib.Memory(memory and Path(memory).expanduser(), verbose=0)
-        if memory.location is None:
+        folder, trainer = cache_folder(self.memory), stages.trainer
+        if folder is None:
             return compute()
+        memory = (
+            self.memory
+            if isinstance(self.memory, joblib.Memory)
+            else joblib.Memory(folder, verbose=0)
+        )
         # Whoever comes second waits for the first, and then finds the result.
-        with FileLock(Path(memory.location) / f"skhtc-{key}.lock"):
+        with FileLock(folder / f"skhtc-{key}.lock"):
             warm_up = memory.cache(_warm_up, ignore=["compute"])(key, compute)
         if not trainer.history:
             trainer.progress.skip(self._warm_up_passes * len(trainer.rows))
@@ -392,7 +458,7 @@ class PeerHTCClassifier(NeuralClassifier):
         return warm_up
 
     @property
-    def _saved_as(self) -> dict[str, Any]:
+    def _stored_instead(self) -> dict[str, Any]:
         return {"memory": getattr(self.memory, "location", self.memory)}
 
 

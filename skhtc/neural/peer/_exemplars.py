@@ -8,18 +8,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..._regression import fit_softmax, softmax
-from ..._rows import Array
-from ..._training_set import HeldOut
+from skhtc._labels.training_set import TrainingSet
+from skhtc._utils.ragged import Array, SparseRows
+from skhtc._utils.regression import fit_softmax
 
-_USUAL_STRENGTH = 10.0
+USUAL_STRENGTH = 10.0
 _MOST_STRENGTH = 50.0
 _MOST_EXEMPLARS = 50_000
-
-
-def mean_direction(states: Tensor, mask: Tensor) -> Tensor:
-    """The mean state of each text, at unit length."""
-    return nn.functional.normalize((states.float() * mask[..., None]).sum(dim=1))
+_RIVALS = 128
 
 
 def choose_exemplars(rows: Array, columns: Array, per_label: int, seed: int) -> Array:
@@ -37,12 +33,14 @@ class Exemplars(nn.Module):
     def __init__(self, directions: Tensor, columns: Tensor, n_labels: int) -> None:
         super().__init__()
         self.directions, self.columns = nn.Buffer(directions), nn.Buffer(columns)
-        self.strength = nn.Buffer(torch.tensor(_USUAL_STRENGTH))
+        self.strength = nn.Buffer(torch.tensor(USUAL_STRENGTH))
         self.is_new = nn.Buffer(torch.zeros(len(columns), 1), persistent=False)
         self.n_labels = n_labels
 
     def update(self, places: Tensor, directions: Tensor) -> None:
-        self.directions[places], self.is_new[places] = directions.detach(), 1.0
+        # Assigning a Python number would make the host wait for the device.
+        self.directions.index_copy_(0, places, directions.detach())
+        self.is_new.index_fill_(0, places, 1.0)
 
     def synchronise(self) -> None:
         """Take over the updates that the other ranks made."""
@@ -62,12 +60,13 @@ class Exemplars(nn.Module):
         return nearest.scatter_reduce(1, self.columns.expand_as(cosines), cosines, "amax")
 
 
-def weigh_exemplars(nearest: Array, held_out: HeldOut, ends: Array) -> tuple[float, HeldOut]:
-    """The strength that best explains the held-out labels, and their scores with it."""
-    scores, labels = held_out
-    cosines = nearest[scores.row_ids, np.searchsorted(ends, scores.nodes)]
-    features = np.stack([scores.values, _USUAL_STRENGTH * cosines])
-    own, other = fit_softmax(scores, features, labels.tips, labels.weights, np.ones(2))
-    strength = min(_USUAL_STRENGTH * other / own, _MOST_STRENGTH)
-    blended = softmax(scores.with_values(scores.values + strength * cosines))
-    return strength, HeldOut(scores.with_values(np.log(blended)), labels)
+def weigh_exemplars(scores: Array, nearest: Array, labels: TrainingSet, nodes: Array) -> float:
+    """The strength that best explains held-out labels, from tables whose columns are `nodes`."""
+    rivals = np.argsort(-(scores + USUAL_STRENGTH * nearest), axis=1)[:, :_RIVALS]
+    features = np.take_along_axis(
+        np.stack([scores, USUAL_STRENGTH * nearest]), rivals[None], axis=2
+    )
+    is_true = SparseRows.from_table(nodes[rivals], rivals).found_in(labels.most_specific)
+    is_true = is_true.reshape(rivals.shape)
+    own, other = fit_softmax(features, is_true, labels.weights, np.ones(2), n_positive=2)
+    return min(USUAL_STRENGTH * other / own, _MOST_STRENGTH)

@@ -21,12 +21,14 @@ class TiedHead(nn.Module):
     evenly over the text, which steadies long documents.
     """
 
-    def __init__(self, n_labels: int, width: int, refined_width: int, path_length: float) -> None:
+    def __init__(
+        self, n_labels: int, width: int, refined_width: int, sharpness: float, tie: float
+    ) -> None:
         super().__init__()
         self.lift = nn.Linear(refined_width, width, bias=False)
         self.free = nn.Parameter(torch.zeros(n_labels, width))
         self.bias = nn.Parameter(torch.zeros(n_labels))
-        self.sharpness, self.tie = 4 / width**0.5, 0.5 / path_length
+        self.sharpness, self.tie = sharpness / width**0.5, tie
 
     def embed(self, initial: Tensor, refined: Tensor) -> Tensor:
         return initial + self.lift(refined)
@@ -45,13 +47,15 @@ class TiedHead(nn.Module):
 class FlattenedHead(nn.Module):
     """The paper's head: all labels' features, flattened into a fully connected network."""
 
-    def __init__(self, n_labels: int, width: int, refined_width: int, dropout: float) -> None:
+    def __init__(
+        self, n_labels: int, width: int, refined_width: int, widths: tuple[int, ...], dropout: float
+    ) -> None:
         super().__init__()
         self.narrow = nn.Linear(width, refined_width)
         layers: list[nn.Module] = []
-        for sizes in pairwise((n_labels * refined_width, *FLATTENED_LAYERS)):
+        for sizes in pairwise((n_labels * refined_width, *widths)):
             layers += [nn.Linear(*sizes), nn.Tanh(), nn.Dropout(dropout)]
-        self.layers = nn.Sequential(*layers, nn.Linear(FLATTENED_LAYERS[-1], n_labels, bias=False))
+        self.layers = nn.Sequential(*layers, nn.Linear(widths[-1], n_labels, bias=False))
         self.bias = nn.Parameter(torch.zeros(n_labels))
 
     def embed(self, initial: Tensor, refined: Tensor) -> Tensor:

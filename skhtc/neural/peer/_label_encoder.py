@@ -8,13 +8,18 @@ from scipy import sparse
 from torch import Tensor, nn
 from torch_geometric.nn import GCNConv
 
-from ..._rows import Array, offsets
-from ..._training_set import LabelSpace
+from skhtc._labels.space import LabelSpace
+from skhtc._utils.ragged import Array, offsets
 
 
 def buffer(array: Array) -> nn.Buffer:
     dtype = torch.float32 if array.dtype.kind == "f" else torch.int64
     return nn.Buffer(torch.tensor(array, dtype=dtype), persistent=False)
+
+
+def _add_into(zeros: Tensor, targets: Tensor, values: Tensor) -> Tensor:
+    # On MPS before torch 2.13, an empty index gives uninitialised memory.
+    return zeros.index_add(0, targets, values) if len(targets) else zeros
 
 
 class TreeLSTM(nn.Module):
@@ -44,11 +49,11 @@ class TreeLSTM(nn.Module):
         hidden = cells = gates[0].new_zeros(0, width)
         for own, targets, sources, shares in zip(gates, *links, strict=True):
             heard, zeros = hidden.index_select(0, sources), own.new_zeros(len(own), width)
-            summed = zeros.index_add(0, targets, shares[:, None] * heard)
+            summed = _add_into(zeros, targets, shares[:, None] * heard)
             own, own_forget = own.split([3 * width, width], dim=1)
             entry, exit, update = (own + self.from_sum(summed)).chunk(3, dim=1)
             forget = torch.sigmoid(own_forget.index_select(0, targets) + self.from_each(heard))
-            kept = zeros.index_add(0, targets, forget * cells.index_select(0, sources))
+            kept = _add_into(zeros, targets, forget * cells.index_select(0, sources))
             cell = entry.sigmoid() * update.tanh() + kept
             hidden, cells = (
                 torch.cat([hidden, exit.sigmoid() * cell.tanh()]),
@@ -84,7 +89,7 @@ class PeerGCN(nn.Module):
 
 def group_bounds(space: LabelSpace, strategy: str | None) -> Array:
     """Where each group of labels that may be peers starts."""
-    levels = space.hierarchy._levels
+    levels = space.graph.levels
     return offsets(np.bincount(levels)[1:] if strategy == "level_wise" else [len(levels)])
 
 
@@ -102,11 +107,11 @@ class LabelEncoder(nn.Module):
         adjacency: sparse.csr_array | None,
     ) -> None:
         super().__init__()
-        hierarchy, levels = space.hierarchy, space.hierarchy._levels
+        graph, levels = space.graph, space.graph.levels
         # A child counts by its share of its siblings' documents.
-        children = _row_shares(hierarchy._children.multiply(space.counts[None, :]))
+        children = _row_shares(graph.children.multiply(space.counts[None, :]))
         self.bottom_up = TreeLSTM(in_width, width, children, -levels)
-        self.top_down = TreeLSTM(in_width, width, _row_shares(hierarchy._parents), levels)
+        self.top_down = TreeLSTM(in_width, width, _row_shares(graph.parents), levels)
         self.peers = None
         if adjacency is not None:
             self.peers = PeerGCN(in_width, width, adjacency, group_bounds(space, strategy))

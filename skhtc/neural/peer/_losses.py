@@ -5,12 +5,12 @@ from scipy import sparse
 from torch import Tensor
 from torch.nn import functional
 
-from ..._rows import Array
-from ..._training_set import TrainingSet
-from .._hardware import Hardware
-from .._training import Loss
-from ._exemplars import Exemplars
-from ._network import Paths
+from skhtc._labels.training_set import TrainingSet
+from skhtc._utils.ragged import Array
+from skhtc.neural._training import Loss
+from skhtc.neural.peer._exemplars import Exemplars
+from skhtc.neural.peer._network import Paths
+from skhtc.text._hardware import Hardware
 
 Output = tuple[Tensor, Tensor]
 
@@ -35,9 +35,9 @@ def weighted_paths(
     importance: sparse.csr_array, data: TrainingSet, paths: Paths, hardware: Hardware
 ) -> Loss:
     """For one label a document: the log-loss of the label, plus the mean of its path's nodes."""
-    ends = data.tips.indices[: len(data.trainable)]
-    columns = np.searchsorted(data.space.ends, ends)
-    end_weights = importance[data.trainable, ends]
+    labels = data.most_specific.indices[: len(data.trainable)]
+    columns = np.searchsorted(data.space.candidates, labels)
+    label_weights = importance[data.trainable, labels]
 
     def loss(output: Output, rows: Array) -> Tensor:
         log_probabilities = paths(output[0])
@@ -49,7 +49,7 @@ def weighted_paths(
         )
         beta = hardware.tensor(importance[rows].toarray())
         of_nodes = -(beta * (paths.under_nodes(log_probabilities) + 1e-10).log()).sum(dim=1)
-        return hardware.tensor(end_weights[rows]) * of_label + of_nodes / (beta > 0).sum(dim=1)
+        return hardware.tensor(label_weights[rows]) * of_label + of_nodes / (beta > 0).sum(dim=1)
 
     return loss
 
@@ -63,13 +63,14 @@ def with_neighbours(
     """
     place_of = np.full(len(data), -1)
     place_of[exemplar_rows] = np.arange(len(exemplar_rows))
-    paths = data.hierarchy._lineage[data.space.ends].T.tocsr().astype(np.float32)
+    paths = data.graph.lineage[data.space.candidates].T.tocsr().astype(np.float32)
 
     def loss(output: Output, rows: Array) -> Tensor:
         own = np.flatnonzero(place_of[rows] >= 0)
         texts, places = hardware.tensor(own), hardware.tensor(place_of[rows[own]])
         similarities = (_SHARPNESS * output[1]) @ exemplars.directions.clone().T
-        similarities[texts, places] = -1e4  # a text is not its own neighbour
+        # A text is not its own neighbour.
+        similarities = similarities.index_put((texts, places), similarities.new_full((), -1e4))
         exemplars.update(places, output[1][texts])
         truth = data.indicator[rows]
         shared = (truth @ paths).toarray() / np.diff(truth.indptr).astype(np.float32)[:, None]

@@ -1,48 +1,69 @@
 """A fitted PeerHTC model."""
 
+import re
 from dataclasses import dataclass
 from typing import ClassVar
 
-import numpy as np
 import torch
 from scipy import sparse
 from torch import nn
 
-from ..._explanation import Evidence
-from ..._training_set import LabelSpace
-from .._hub import build_encoder
-from .._network import NeuralModel, Weights
-from .._tokens import Tokenizer
-from ._exemplars import Exemplars
-from ._heads import FlattenedHead, TiedHead
-from ._label_encoder import LabelEncoder
-from ._network import MOST_SCORES, PeerNetwork
+from skhtc._labels.space import LabelSpace
+from skhtc._storage.parts import Part, expect_kind
+from skhtc._utils.ragged import Array
+from skhtc.neural._network import NeuralModel
+from skhtc.neural.peer._exemplars import Exemplars
+from skhtc.neural.peer._heads import FLATTENED_LAYERS, FlattenedHead, TiedHead
+from skhtc.neural.peer._label_encoder import LabelEncoder
+from skhtc.neural.peer._network import PeerNetwork
+from skhtc.text._inputs import Evidence, Inputs
+from skhtc.text._tokens import Tokenizer
+from skhtc.text._transformers import build_encoder
+
+# The key in a saved model of each field.
+_STORED_AS = {
+    "encoder_name": "encoder",
+    "encoder_config": "encoder_config",
+    "pooling": "pooling",
+    "head": "head",
+    "sharpness": "attention_sharpness",
+    "tie": "tie",
+    "label_dim": "label_width",
+    "gcn_strategy": "peer_strategy",
+    "adjacency": "peer_graph",
+    "sums_paths": "softmax_over_paths",
+    "weights": "weights",
+    "history": "history",
+    "relevancy": "relevancy",
+    "confusion": "confusion",
+    "label_embeddings": "label_embeddings",
+}
 
 
-@dataclass
+@dataclass(kw_only=True)
 class PeerModel(NeuralModel):
-    tokenizer: Tokenizer
-    encoder_config: str
     space: LabelSpace
+    encoder_name: str
+    encoder_config: str
+    pooling: str
     head: str
+    sharpness: float = 4.0  # of the tied head's attention
+    tie: float  # how much of a label's embedding the tied head scores against
     label_dim: int
     gcn_strategy: str | None
     adjacency: sparse.csr_array | None
     sums_paths: bool
-    dropout: float
-    weights: Weights
-    device: str
-    precision: str
+    dropout: float = 0.0  # only training needs it
+    # What training found, for users to look at.
+    relevancy: sparse.csr_array | None = None
+    confusion: sparse.csr_array | None = None
+    label_embeddings: Array | None = None
     evidence_basis: ClassVar[str] = (
         "attention, which shows where the model looks and not why it decides"
     )
 
-    @property
-    def entries_per_row(self) -> int:
-        return min(len(self.space.hierarchy), MOST_SCORES)
-
     def build(self) -> PeerNetwork:
-        space, n_labels, is_tied = self.space, len(self.space.hierarchy), self.head == "tied"
+        space, n_labels, is_tied = self.space, len(self.space.graph), self.head == "tied"
         encoder = build_encoder(self.encoder_config, self.dropout if is_tied else None)
         width = encoder.config.hidden_size
         embeddings = nn.init.xavier_uniform_(
@@ -53,26 +74,50 @@ class PeerModel(NeuralModel):
         )
         head: TiedHead | FlattenedHead
         if is_tied:
-            path_length = space.counts.sum() / space.n_documents if self.sums_paths else 2.0
-            head = TiedHead(n_labels, width, 2 * self.label_dim, float(path_length))
+            head = TiedHead(n_labels, width, 2 * self.label_dim, self.sharpness, self.tie)
         else:
-            head = FlattenedHead(n_labels, width, 2 * self.label_dim, self.dropout)
+            head = FlattenedHead(
+                n_labels, width, 2 * self.label_dim, self._layer_widths, self.dropout
+            )
             for layer in (*head.modules(), *label_encoder.modules()):
                 if isinstance(layer, nn.Linear):
                     nn.init.xavier_uniform_(layer.weight)
         if not self.sums_paths:
             head.bias.data = torch.tensor(space.prior_logits, dtype=torch.float32)
-        network = PeerNetwork(encoder, embeddings, label_encoder, head, space)
+        network = PeerNetwork(encoder, embeddings, label_encoder, head, space, self.pooling)
         if "exemplars.columns" in self.weights:
             parts = (
                 torch.tensor(self.weights[f"exemplars.{n}"]) for n in ("directions", "columns")
             )
-            network.exemplars = Exemplars(next(parts), next(parts), len(space.ends))
+            network.exemplars = Exemplars(next(parts), next(parts), len(space.candidates))
         return network
 
-    def evidence(self, text: str, nodes: list[int]) -> list[Evidence]:
-        attention = self.run_on(text, self.running[0].attention)[0].cpu().numpy()
-        words = [text[start:end].strip() for start, end in self.tokenizer.word_spans(text)]
-        return [
-            list(zip(words, np.ravel(attention[:, node]).tolist(), strict=True)) for node in nodes
+    @property
+    def _layer_widths(self) -> tuple[int, ...]:
+        """Of the flattened head: those of its weights or, before training, the paper's."""
+        biases = [
+            b for name, b in self.weights.items() if re.fullmatch(r"head\.layers.*bias", name)
         ]
+        return tuple(map(len, biases)) or FLATTENED_LAYERS
+
+    def evidence(self, X: Inputs, nodes: list[int]) -> list[Evidence]:
+        (text,) = self.texts(X)
+        attention = self.run_on(text, "attention")[0].cpu().numpy()
+        words = [text[start:end].strip() for start, end in self.tokenizer.word_spans(text)]
+        columns = (attention[:, node].tolist() for node in nodes)
+        return [X.trace(list(zip(words, column, strict=True))) for column in columns]
+
+    def to_parts(self) -> tuple[Part, Part]:
+        fields = {key: getattr(self, field) for field, key in _STORED_AS.items()}
+        return self.tokenizer.to_part(), {"kind": "peer", **fields}
+
+    @classmethod
+    def from_parts(
+        cls, features: Part, part: Part, space: LabelSpace, device: str, precision: str
+    ) -> "PeerModel":
+        expect_kind(part, "peer")
+        fields = {field: part[key] for field, key in _STORED_AS.items()}
+        tokenizer = Tokenizer.from_part(features)
+        model = cls(tokenizer=tokenizer, space=space, device=device, precision=precision, **fields)
+        model.check_weights()
+        return model

@@ -3,18 +3,17 @@
 from typing import Any, Self
 
 import numpy as np
-import torch
 from torch import Tensor, nn
 
-from ..._branches import Effort
-from ..._rows import Rows
-from ..._training_set import LabelSpace
-from .._network import Network
-from ._exemplars import Exemplars, mean_direction
-from ._heads import FlattenedHead, TiedHead
-from ._label_encoder import LabelEncoder, buffer
+from skhtc._decisions.query import Query
+from skhtc._labels.space import LabelSpace
+from skhtc._utils.ragged import SparseRows
+from skhtc.neural._network import Network
+from skhtc.neural.peer._exemplars import Exemplars
+from skhtc.neural.peer._heads import FlattenedHead, TiedHead
+from skhtc.neural.peer._label_encoder import LabelEncoder, buffer
+from skhtc.text._transformers import pool
 
-MOST_SCORES = 256  # kept for one document
 _MOST_ATTENTION_WEIGHTS = 2**25
 
 
@@ -23,15 +22,15 @@ class Paths(nn.Module):
 
     def __init__(self, space: LabelSpace) -> None:
         super().__init__()
-        self.n_nodes, self.n_ends = len(space.hierarchy), len(space.ends)
-        pairs = space.hierarchy._lineage[space.ends].tocoo()
-        self.ends, self.nodes = buffer(pairs.row), buffer(pairs.col)
+        self.n_nodes, self.n_labels = len(space.graph), len(space.candidates)
+        pairs = space.graph.lineage[space.candidates].tocoo()
+        self.labels, self.nodes = buffer(pairs.row), buffer(pairs.col)
 
     def forward(self, logits: Tensor) -> Tensor:
-        return _sum_over(logits, self.nodes, self.ends, self.n_ends).log_softmax(dim=1)
+        return _sum_over(logits, self.nodes, self.labels, self.n_labels).log_softmax(dim=1)
 
     def under_nodes(self, log_probabilities: Tensor) -> Tensor:
-        return _sum_over(log_probabilities.exp(), self.ends, self.nodes, self.n_nodes)
+        return _sum_over(log_probabilities.exp(), self.labels, self.nodes, self.n_nodes)
 
 
 def _sum_over(values: Tensor, sources: Tensor, targets: Tensor, n_targets: int) -> Tensor:
@@ -49,11 +48,12 @@ class PeerNetwork(Network):
         label_encoder: LabelEncoder,
         head: TiedHead | FlattenedHead,
         space: LabelSpace,
+        pooling: str,
     ) -> None:
         super().__init__()
         self.encoder, self.label_encoder, self.head = encoder, label_encoder, head
         self.embeddings = nn.Parameter(embeddings)
-        self.paths, self.space = Paths(space), space
+        self.paths, self.space, self.pooling = Paths(space), space, pooling
         self.most_tokens = min(self.most_tokens, _MOST_ATTENTION_WEIGHTS // len(embeddings))
         self.exemplars: Exemplars | None = None
         self._settled_labels: Tensor | None = None
@@ -80,27 +80,26 @@ class PeerNetwork(Network):
             return items.float()
         return self.encoder(input_ids=items.long(), attention_mask=mask.long()).last_hidden_state
 
+    def direction(self, states: Tensor, mask: Tensor) -> Tensor:
+        """Each text's vector, at unit length."""
+        return nn.functional.normalize(pool(states, mask, self.pooling))
+
     def forward(self, items: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         """Each node's logit, and each text's direction."""
         states = self.encode(items, mask)
-        return self.head(states, self.labels(), mask).float(), mean_direction(states, mask)
+        return self.head(states, self.labels(), mask).float(), self.direction(states, mask)
 
     def attention(self, items: Tensor, mask: Tensor) -> Tensor:
         return self.head.attention(self.encode(items, mask), self.labels(), mask)
 
-    def node_scores(self, *inputs: Tensor, effort: Effort) -> Rows:
+    def node_scores(self, *inputs: Tensor, query: Query) -> SparseRows:
         logits, directions = self(*inputs)
-        if self.space.several:
-            nodes = np.flatnonzero(self.space.counts)
+        if self.space.multilabel:
+            nodes = np.flatnonzero(self.space.n_candidates_under)
             scores = nn.functional.logsigmoid(logits[:, nodes])
         else:
-            nodes, scores = self.space.ends, self.paths(logits)
+            nodes, scores = self.space.candidates, self.paths(logits)
             if self.exemplars is not None:
                 bonus = self.exemplars.strength * self.exemplars(directions)
                 scores = (scores + bonus).log_softmax(dim=1)
-        values, columns = torch.topk(scores, min(MOST_SCORES, len(nodes)), sorted=False)
-        return Rows(
-            np.arange(len(values) + 1) * values.shape[1],
-            nodes[columns.cpu().numpy().ravel()].astype(np.int32),
-            values.cpu().numpy().ravel().astype(np.float64),
-        )
+        return query.select(scores.cpu().numpy(), nodes, self.space)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.stats import rankdata
 
-from ..._rows import Array
+from skhtc._utils.ragged import Array
 
 _ENTRIES_AT_ONCE = 2**22
 

@@ -8,24 +8,27 @@ import numpy as np
 import torch
 from scipy import sparse
 
-from ..._rows import Array, Rows
-from ..._training_set import HeldOut
-from .._network import Weights, infer
-from .._tokens import Sequences
-from .._training import Stage, Trainer
-from ._confusion import confusion_of
-from ._exemplars import Exemplars, choose_exemplars, weigh_exemplars
-from ._label_encoder import group_bounds
-from ._losses import weighted_bce, weighted_paths, with_neighbours
-from ._model import PeerModel
-from ._network import PeerNetwork
-from ._relevancy import adjacency_of, rank_profiles
-from ._states import COST_OF_SCORING, embed, embed_names, encode_once
+from skhtc._decisions.query import HeldOut, Query, Scores
+from skhtc._utils.ragged import Array, SparseRows, restoring_order
+from skhtc._utils.regression import softmax
+from skhtc.neural._network import Weights, infer
+from skhtc.neural._training import Stage, Trainer
+from skhtc.neural.peer._confusion import confusion_of
+from skhtc.neural.peer._exemplars import Exemplars, choose_exemplars, weigh_exemplars
+from skhtc.neural.peer._label_encoder import group_bounds
+from skhtc.neural.peer._losses import weighted_bce, weighted_paths, with_neighbours
+from skhtc.neural.peer._model import PeerModel
+from skhtc.neural.peer._network import PeerNetwork
+from skhtc.neural.peer._relevancy import adjacency_of, rank_profiles
+from skhtc.neural.peer._states import COST_OF_SCORING, embed, embed_names, encode_once
+from skhtc.text._tokens import Sequences
 
 # Bounds on the warm-up's probabilities that are kept, so that memory grows linearly.
 _MOST_FOR_RANKS = 20_000_000
 _FEWEST_RANKED_DOCUMENTS = 1000
 _MOST_FOR_CONFUSION = 256
+_STAGE_NAMES = ("warm-up", "main")
+WARM_UP, MAIN = range(2)
 
 
 class WarmUp(NamedTuple):
@@ -77,7 +80,7 @@ class Stages:
         return network
 
     def train(
-        self, network: PeerNetwork, name: str, epochs: int, importance: sparse.csr_array
+        self, network: PeerNetwork, stage: int, epochs: int, importance: sparse.csr_array
     ) -> None:
         trainer, data, hardware = self.trainer, self.trainer.data, self.trainer.hardware
         if self.model.sums_paths:
@@ -91,12 +94,12 @@ class Stages:
         trained = {name: p for name, p in network.named_parameters() if p.requires_grad}
         encoder = [trained.pop(name) for name in list(trained) if name.startswith("encoder.")]
         rates: Any = [(encoder, self.encoder_rate), (list(trained.values()), self.head_rate)]
-        trainer.train(network, Stage(name, epochs, loss, rates))
+        trainer.train(network, Stage(_STAGE_NAMES[stage], stage, epochs, loss, rates))
 
     def warm_up(self, epochs: int, unlabelled: Sequences | None, *, keep_weights: bool) -> WarmUp:
         trainer = self.trainer
         network = self.start(self.model.adjacency)
-        self.train(network, "warm-up", epochs, trainer.data.indicator.astype(np.float32))
+        self.train(network, WARM_UP, epochs, trainer.data.indicator.astype(np.float32))
         trainer.progress.describe("finding peers")
         likeliest, sample = self._probabilities(network, trainer.sequences, trainer.rows)
         if unlabelled is not None:
@@ -119,27 +122,47 @@ class Stages:
         )
         return own, by_level
 
-    def finish(self, network: PeerNetwork) -> HeldOut | None:
-        """Score the held-out rows. Renew the exemplars, weigh them on those rows, and add them."""
+    def settle(self, graphs: tuple[Any, Any]) -> tuple[Any, Any]:
+        """The same peer graphs on every rank, and the same again when a fit resumes."""
+        checkpoints, names = self.trainer.checkpoints, ("own", "by_level")
+        if saved := checkpoints.read("peers"):
+            parts = ([tensor.numpy() for tensor in saved[name]] for name in names)
+            own, by_level = (sparse.csr_array(tuple(part), graphs[0].shape) for part in parts)
+            return self.trainer.hardware.agree_on((own, by_level))
+        graphs = self.trainer.hardware.agree_on(graphs)
+        tensors = ([torch.tensor(a) for a in (g.data, g.indices, g.indptr)] for g in graphs)
+        checkpoints.write("peers", dict(zip(names, tensors, strict=True)))
+        return graphs
+
+    def finish(self, network: PeerNetwork, query: Query) -> HeldOut | None:
+        """Renew the exemplars, weigh them on the held-out rows, and score those rows."""
         trainer, data, hardware = self.trainer, self.trainer.data, self.trainer.hardware
-        network.exemplars = None
-        held_out = trainer.score_held_out(network)
         if not self.n_exemplars:
-            return held_out
-        rows = self._exemplar_rows(data.trainable)
-        exemplars = self._exemplars(network, rows)
-        if held_out is not None and data.held_out is not None:
-            trained = exemplars.subset(hardware.tensor(np.isin(rows, trainer.rows)))
-            nearest = trained(embed(network, trainer.sequences, data.held_out, hardware))
-            strength, held_out = weigh_exemplars(nearest.cpu().numpy(), held_out, data.space.ends)
-            exemplars.strength.fill_(strength)
-        network.exemplars = exemplars
-        return held_out
+            return trainer.score_held_out(network, query)
+        rows, labels = self._exemplar_rows(data.trainable), data.space.candidates
+        network.exemplars = exemplars = self._exemplars(network, rows)
+        if data.held_out is None:
+            return None
+        trained = exemplars.subset(hardware.tensor(np.isin(rows, trainer.rows)))
+        groups, tables = [], []
+        for group, (logits, directions) in infer(
+            network, trainer.sequences, data.held_out, hardware
+        ):
+            groups.append(group)
+            tables.append(torch.stack([network.paths(logits), trained(directions)], dim=1).cpu())
+        both = hardware.agree_on(torch.cat(tables).numpy()[restoring_order(groups)])
+        scores, nearest = both[:, 0], both[:, 1]
+        strength = weigh_exemplars(scores, nearest, data.labels_of(data.held_out), labels)
+        exemplars.strength.fill_(strength)
+        table = np.log(softmax((scores + strength * nearest).astype(np.float64)))
+        return HeldOut(Scores.of(query.select(table, labels, data.space)), data.held_out)
 
     @cached_property
     def _columns(self) -> Array:
         data = self.trainer.data
-        return np.searchsorted(data.space.ends, data.tips.indices[: len(data.trainable)])
+        return np.searchsorted(
+            data.space.candidates, data.most_specific.indices[: len(data.trainable)]
+        )
 
     def _exemplar_rows(self, rows: Array) -> Array:
         return choose_exemplars(rows, self._columns, self.n_exemplars, self.trainer.seed)
@@ -150,13 +173,15 @@ class Stages:
         trainer.progress.add(COST_OF_SCORING * len(rows))
         directions = embed(network, trainer.sequences, rows, hardware, trainer.progress)
         columns = hardware.tensor(self._columns[rows])
-        return Exemplars(directions, columns, len(trainer.data.space.ends)).to(hardware.device)
+        return Exemplars(directions, columns, len(trainer.data.space.candidates)).to(
+            hardware.device
+        )
 
     def _probabilities(
         self, network: PeerNetwork, sequences: Sequences, rows: Array
     ) -> tuple[sparse.csr_array, Array]:
         """The likeliest nodes of every row, and all the nodes of a sample of the rows."""
-        trainer, n_nodes = self.trainer, len(self.model.space.hierarchy)
+        trainer, n_nodes = self.trainer, len(self.model.space.graph)
         n_sampled = max(_MOST_FOR_RANKS // n_nodes, _FEWEST_RANKED_DOCUMENTS)
         is_sampled = np.zeros(len(sequences.lengths), dtype=bool)
         is_sampled[np.random.default_rng(trainer.seed).permutation(rows)[:n_sampled]] = True
@@ -168,15 +193,12 @@ class Stages:
                 if self.model.sums_paths
                 else logits.sigmoid()
             )
-            values, nodes = (part.cpu().numpy().ravel() for part in under.topk(n_kept))
+            values, nodes = (part.cpu().numpy() for part in under.topk(n_kept))
             groups.append(group)
-            likeliest.append(
-                Rows(np.arange(len(group) + 1) * n_kept, nodes.astype(np.int32), values)
-            )
+            likeliest.append(SparseRows.from_table(nodes, values))
             sample.append(under.cpu().numpy()[is_sampled[group]])
             trainer.progress.advance(COST_OF_SCORING * len(group))
-        in_order = np.argsort(np.concatenate(groups))
-        return Rows.stack(likeliest).to_csr(n_nodes)[in_order], np.concatenate(sample)
+        return SparseRows.in_order(likeliest, groups).to_csr(n_nodes), np.concatenate(sample)
 
 
 def label_embeddings(network: PeerNetwork) -> Array:

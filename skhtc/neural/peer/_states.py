@@ -7,14 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..._rows import Array
-from ...hierarchy import Hierarchy
-from .._hardware import Hardware
-from .._network import infer
-from .._progress import Progress
-from .._tokens import Sequences, Tokenizer
-from ._exemplars import mean_direction
-from ._network import PeerNetwork
+from skhtc._graph.graph import Graph
+from skhtc._utils.progress import Progress
+from skhtc._utils.ragged import Array, restoring_order
+from skhtc.neural._network import infer
+from skhtc.neural.peer._network import PeerNetwork
+from skhtc.text._hardware import Hardware
+from skhtc.text._tokens import Sequences, Tokenizer
 
 _MOST_BYTES_IN_MEMORY = 2**30
 _EMBEDDING_LENGTH = 5.0
@@ -46,14 +45,14 @@ def encode_once(
     return Sequences(tokens.bounds, states)
 
 
-def readable_names(hierarchy: Hierarchy) -> list[str]:
+def readable_names(graph: Graph) -> list[str]:
     """The nodes' names as words, without codes such as "2382" in front."""
-    return [re.sub(r"^[\d.-]+ +", "", name).replace("_", " ") for name in hierarchy.names]
+    return [re.sub(r"^[\d.-]+ +", "", name).replace("_", " ") for name in graph.names]
 
 
 def embed_names(network: PeerNetwork, tokenizer: Tokenizer, hardware: Hardware) -> Tensor:
     """The encoder's embedding of each node's name, less what all the names share."""
-    names = tokenizer(readable_names(network.space.hierarchy))
+    names = tokenizer(readable_names(network.space.graph))
     means = embed(network, names, np.arange(len(network.embeddings)), hardware)
     return _EMBEDDING_LENGTH * torch.nn.functional.normalize(means - means.mean(dim=0), eps=1e-4)
 
@@ -68,7 +67,7 @@ def embed(
     """A unit vector for each of `rows`, which are sorted."""
 
     def direction(items: Tensor, mask: Tensor) -> Tensor:
-        return mean_direction(network.encode(items, mask), mask)
+        return network.direction(network.encode(items, mask), mask)
 
     groups, directions = [], []
     for group, found in infer(network, sequences, rows, hardware, direction):
@@ -76,4 +75,4 @@ def embed(
         directions.append(found)
         if progress is not None:
             progress.advance(COST_OF_SCORING * len(group))
-    return torch.cat(directions)[np.argsort(np.concatenate(groups))]
+    return torch.cat(directions)[restoring_order(groups)]

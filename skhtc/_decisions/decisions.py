@@ -1,0 +1,227 @@
+"""All that is learned on held-out data, and the decisions that use it."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+
+from skhtc._decisions.coherence import best_relative, most_specific, spread_up
+from skhtc._decisions.precision import PrecisionCurve
+from skhtc._decisions.query import (
+    LOG_SCORE_OF_POSSIBLE_LABEL,
+    NOTHING_KNOWN,
+    HeldOut,
+    Query,
+    Scores,
+)
+from skhtc._decisions.recurrence import Recurrence
+from skhtc._decisions.sigmoid import Sigmoid
+from skhtc._decisions.temperature import Temperature, head_size_for
+from skhtc._decisions.thresholds import Thresholds
+from skhtc._graph.graph import Graph
+from skhtc._labels.space import LabelSpace
+from skhtc._labels.training_set import TrainingSet
+from skhtc._storage.parts import Part, expect_kind, expect_shape
+from skhtc._utils.ragged import Array, SparseRows
+
+_FAMILIARITY_SHARES = np.linspace(0, 1, 401)
+_LOWEST_TUNED_THRESHOLD = 0.05
+
+
+def calibration_query(space: LabelSpace) -> Query:
+    """The scores that calibration needs."""
+    if space.multilabel:
+        return Query(n_best=1, floor=LOG_SCORE_OF_POSSIBLE_LABEL)
+    return Query(n_best=head_size_for(space))
+
+
+@dataclass
+class Decisions:
+    space: LabelSpace
+    calibration: Temperature | Sigmoid
+    prior: Array | None = None  # the probabilities of a document in which nothing is known
+    precision: PrecisionCurve | None = None
+    thresholds: Thresholds | None = None
+    familiarities: Array | None = None  # the held-out documents', at evenly spaced quantiles
+    recurrence: Recurrence | None = None
+
+    @classmethod
+    def uncalibrated(cls, space: LabelSpace) -> "Decisions":
+        return cls(space, Sigmoid(space) if space.multilabel else Temperature.unfitted(space))
+
+    @classmethod
+    def fit(cls, data: TrainingSet, held_out: HeldOut | None) -> "Decisions":
+        decisions = replace(cls.uncalibrated(data.space), prior=_prior(data))
+        if held_out is None:
+            return decisions
+        return replace(decisions.calibrated(data, held_out), recurrence=Recurrence.fit(data))
+
+    def calibrated(self, data: TrainingSet, held_out: HeldOut) -> "Decisions":
+        """A copy in which all that depends on held-out data is fitted afresh."""
+        space = self.space
+        scores, rows, labels = _distinct_rows(data, held_out)
+        if len(rows) == 0:
+            return self
+        clusters = np.unique(data.sketch.fingerprints[data.clusters[rows]], return_inverse=True)[1]
+        calibration = Decisions.uncalibrated(space).calibration.fit(scores.nodes, labels)
+        thresholds = None
+        if isinstance(calibration, Sigmoid):
+            probabilities = calibration(scores.nodes)
+            thresholds = Thresholds.fit(probabilities, labels, space)
+        else:
+            probabilities = calibration.head(scores.nodes).standing_for_all()
+        return replace(
+            self,
+            calibration=calibration,
+            precision=PrecisionCurve.fit(probabilities, labels, clusters, space),
+            thresholds=thresholds,
+            familiarities=np.quantile(scores.familiarity, _FAMILIARITY_SHARES),
+        )
+
+    @property
+    def is_calibrated(self) -> bool:
+        return self.precision is not None
+
+    @cached_property
+    def head_query(self) -> Query:
+        """The fewest scores from which the likely labels get their exact probabilities."""
+        if isinstance(self.calibration, Sigmoid):
+            return Query(n_best=1, floor=self.calibration.floor)
+        return Query(n_best=self.calibration.head_size)
+
+    def probabilities(
+        self, scores: Scores, fingerprints: Array | None = None, *, whole: bool
+    ) -> SparseRows:
+        """Of ending at each label or, with several labels a document, of being under each node.
+
+        `whole` says that every label was scored. Otherwise only the likely ones are returned.
+        """
+        recurrence = None if fingerprints is None else self.recurrence
+        if isinstance(self.calibration, Sigmoid):
+            probabilities = self.calibration(scores.nodes)
+            if recurrence is not None and fingerprints is not None:
+                odds = recurrence.recall(probabilities.repeat(fingerprints), probabilities.nodes)
+                is_recalled = ~np.isnan(odds) & (scores.nodes.values >= self.calibration.floor)
+                probabilities.values[is_recalled] = expit(odds[is_recalled])
+        else:
+            recall = None
+            if recurrence is not None and fingerprints is not None:
+                recall = partial(recurrence.recall, fingerprints)
+            if whole:
+                probabilities = self.calibration.whole(scores.nodes, recall)
+            else:
+                probabilities = self.calibration.head(scores.nodes, recall).to_rows()
+        return self.with_prior(probabilities, scores, whole=whole)
+
+    def with_prior(self, values: SparseRows, scores: Scores, *, whole: bool) -> SparseRows:
+        """Give the prior to the rows in which the model knew nothing."""
+        rows = np.flatnonzero(scores.familiarity == NOTHING_KNOWN)
+        if self.prior is None or len(rows) == 0:
+            return values
+        nodes = np.flatnonzero(self.prior)
+        table = self.prior[None, nodes]
+        if not whole:
+            nodes = self.head_query.select(np.log(table), nodes, self.space).nodes
+        table = np.broadcast_to(self.prior[nodes], (len(rows), len(nodes)))
+        return values.replace(rows, SparseRows.from_table(nodes, table))
+
+    def under_nodes(self, probabilities: SparseRows) -> SparseRows:
+        return spread_up(probabilities, self.space.graph, exclusive=not self.space.multilabel)
+
+    def cut(
+        self, probabilities: SparseRows, threshold: str | float, *, top_down: bool = False
+    ) -> SparseRows:
+        """Several labels a document: the most specific nodes that reach their thresholds."""
+        graph, limits = self.space.graph, self.node_thresholds(threshold)
+        if not top_down:
+            chosen = probabilities.values >= limits[probabilities.nodes]
+            return most_specific(probabilities, chosen, self.space)
+        nodes = self.under_nodes(probabilities)
+        parents = best_relative(nodes, graph.parents)
+        parents[graph.levels[nodes.nodes] == 1] = 1.0
+        fails = nodes.values < limits[nodes.nodes] * parents
+        chosen = best_relative(nodes.with_values(fails.astype(float)), graph.lineage) == 0
+        return most_specific(nodes, chosen, self.space)
+
+    def query_for_cut(self, threshold: str | float, *, top_down: bool) -> Query:
+        """The scores that have a bearing on `cut`."""
+        if not isinstance(threshold, str) and threshold < _LOWEST_TUNED_THRESHOLD:
+            return Query()
+        if top_down or self.is_calibrated:
+            return self.head_query
+        return Query(n_best=1, floor=math.log(0.5 if isinstance(threshold, str) else threshold))
+
+    def node_thresholds(self, threshold: str | float) -> Array:
+        if isinstance(threshold, str) and self.thresholds is not None:
+            return self.thresholds.for_goal(threshold)
+        return np.full(len(self.space.graph), 0.5 if isinstance(threshold, str) else threshold)
+
+    def least_familiarity(self, reject_share: float) -> float:
+        assert self.familiarities is not None
+        shares = np.linspace(0, 1, len(self.familiarities))
+        return float(np.interp(reject_share, shares, self.familiarities))
+
+    def to_part(self) -> Part:
+        def part_of(value: Any) -> Part | None:
+            return None if value is None else value.to_part()
+
+        return self.space.to_part() | {
+            "kind": "decisions",
+            "calibration": self.calibration.to_part(),
+            "prior": self.prior,
+            "precision": part_of(self.precision),
+            "thresholds": part_of(self.thresholds),
+            "familiarity_quantiles": self.familiarities,
+            "recurrence": part_of(self.recurrence),
+        }
+
+    @classmethod
+    def from_part(cls, part: Part, graph: Graph) -> "Decisions":
+        expect_kind(part, "decisions")
+        space, prior = LabelSpace.from_part(part, graph), part["prior"]
+        expect_kind(part["calibration"], "sigmoid" if space.multilabel else "temperature")
+        calibration = Sigmoid if space.multilabel else Temperature
+        return cls(
+            space,
+            calibration.from_part(part["calibration"], space),
+            prior=None if prior is None else expect_shape("priors", prior, len(graph)),
+            precision=part["precision"] and PrecisionCurve.from_part(part["precision"]),
+            thresholds=part["thresholds"] and Thresholds.from_part(part["thresholds"]),
+            familiarities=part["familiarity_quantiles"],
+            recurrence=part["recurrence"] and Recurrence.from_part(part["recurrence"]),
+        )
+
+
+def _prior(data: TrainingSet) -> Array:
+    """The labels' shares among the blank training documents, with all others counting as one."""
+    space, rows = data.space, data.trainable
+    labels = data.indicator if data.multilabel else data.most_specific
+    is_possible = space.n_candidates_under > 0 if data.multilabel else space.is_candidate
+    weights = np.zeros(len(data))
+    if len(rows):
+        weights[rows] = data.weights[rows] / data.weights[rows].mean()
+    unseen = 1 / len(space.candidates)
+    shares = (weights @ labels + unseen * is_possible) / (len(rows) + 1)
+    weights *= data.X.is_blank()
+    return (weights @ labels + shares) / (weights.sum() + 1) if weights.any() else shares
+
+
+def _distinct_rows(data: TrainingSet, held_out: HeldOut) -> tuple[Scores, Array, TrainingSet]:
+    """One of each set of exact copies, in an order that depends on their content alone.
+
+    The held-out rows stand for new documents, so a much repeated one must not count for more.
+    """
+    scores, rows = held_out
+    known = np.flatnonzero((scores.familiarity > NOTHING_KNOWN) & ~data.X.is_blank()[rows])
+    rows = rows[known]
+    fingerprints = data.sketch.fingerprints[rows]
+    keys = fingerprints + data.strata[rows].astype(np.uint64)
+    _, firsts, copies = np.unique(keys, return_index=True, return_inverse=True)
+    _, documents, n_copies = np.unique(fingerprints, return_inverse=True, return_counts=True)
+    weights = np.bincount(copies, data.weights[rows] / n_copies[documents])
+    labels = data.labels_of(rows[firsts])
+    labels.weights = weights * len(n_copies) / max(weights.sum(), 1e-300)
+    return scores.take(known[firsts]), rows[firsts], labels

@@ -1,0 +1,180 @@
+"""From log-scores to probabilities, with one label a document."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from skhtc._labels.space import LabelSpace
+from skhtc._labels.training_set import TrainingSet
+from skhtc._storage.parts import Part
+from skhtc._utils.ragged import Array, SparseRows
+from skhtc._utils.regression import fit_logistic, fit_softmax, softmax
+from skhtc._utils.selection import top_entries
+
+_HEAD_SIZE = 16
+_LONGEST_WITHOUT_TAIL = 32
+_ABSENT = -60.0  # the log-score of a label that a held-out fold's model could not answer
+# The log-odds with which each row's best label is known from elsewhere, or NaN.
+Recall = Callable[[Array], Array]
+
+
+def head_size_for(space: LabelSpace) -> int:
+    n_labels = len(space.candidates)
+    return n_labels if n_labels <= _LONGEST_WITHOUT_TAIL else _HEAD_SIZE
+
+
+class Head(NamedTuple):
+    """Each row's best labels in falling order, and the probability of all others together."""
+
+    entries: Array  # their positions among the scores, or -1
+    nodes: Array
+    probabilities: Array
+    tail: Array
+
+    def to_rows(self) -> SparseRows:
+        return SparseRows.from_dense(self.probabilities, self.nodes, self.entries >= 0)
+
+    def standing_for_all(self) -> SparseRows:
+        """An estimate of the whole, in which the head's second half stands in for the tail."""
+        probabilities = self.probabilities.copy()
+        later = probabilities[:, probabilities.shape[1] // 2 :]
+        later *= 1 + (self.tail / later.sum(axis=1))[:, None]
+        return self._replace(probabilities=probabilities).to_rows()
+
+
+@dataclass
+class Temperature:
+    """A softmax over the labels, then Platt scaling of the best one.
+
+    The softmax's sharpness moves between two fitted values with the best label's score, because a
+    document that fits no label well deserves more doubt than the gaps alone show. No temperature
+    can account for mislabelled documents or unseen labels, which is what the second step is for.
+
+    Among many labels, the softmax covers the `head_size` best and one entry for the tail, which is
+    a fitted multiple of the last of them. So a search for the head gives exact probabilities, and
+    the tail's share is divided among its labels only when all are wanted. No step changes the order
+    of the labels.
+    """
+
+    head_size: int
+    tail_size: int
+    sharpness: Array  # when the best score is high, and when it is low
+    tail_factor: Array  # its logarithm, in the same two cases
+    platt: Array | None = None
+
+    @classmethod
+    def unfitted(cls, space: LabelSpace) -> "Temperature":
+        head_size = head_size_for(space)
+        tail_size = len(space.candidates) - head_size
+        return cls(head_size, tail_size, np.ones(2), np.full(2, np.log(max(tail_size, 1)) / 2))
+
+    def fit(self, scores: SparseRows, labels: TrainingSet) -> "Temperature":
+        _, nodes, table = self._rank(scores)
+        is_true = SparseRows.from_table(np.maximum(nodes, 0), table).found_in(labels.most_specific)
+        is_true = is_true.reshape(table.shape) & (nodes >= 0)
+        if self.tail_size:
+            is_true = np.column_stack([is_true, ~is_true.any(axis=1)])
+        prior = np.append(self.sharpness, self.tail_factor)
+        fitted = fit_softmax(self._features(table), is_true, labels.weights, prior, n_positive=2)
+        first_step = replace(self, sharpness=fitted[:2], tail_factor=fitted[2:])
+        features = _features_of_best(first_step._softmax(table), table[:, 0])
+        prior = np.eye(len(features))[0]
+        platt = fit_logistic(features, is_true[:, 0], labels.weights, prior, n_positive=1)
+        platt[2] = max(platt[2], 0.01 - platt[0])  # past the bend, too, surer must mean likelier
+        return replace(first_step, platt=platt)
+
+    def _rank(self, scores: SparseRows) -> tuple[Array, Array, Array]:
+        entries = top_entries(scores, self.head_size)
+        values = scores.values[entries]
+        table = np.where(entries >= 0, values, values[:, :1] + _ABSENT)
+        return entries, np.where(entries >= 0, scores.nodes[entries], -1), table
+
+    def _features(self, table: Array) -> Array:
+        """Each score's distance from the best, and a mark on the tail, split by the best score."""
+        gaps = table - table[:, :1]
+        is_tail = np.zeros(self.head_size)
+        if self.tail_size:
+            gaps, is_tail = np.column_stack([gaps, gaps[:, -1]]), np.append(is_tail, 1.0)
+        sure = np.exp(table[:, :1])
+        return np.stack([gaps * sure, gaps * (1 - sure), is_tail * sure, is_tail * (1 - sure)])
+
+    def _softmax(self, table: Array) -> Array:
+        # The tail's labels must be able to stay below the head's last.
+        tail_factor = np.minimum(self.tail_factor, np.log(0.9 * max(self.tail_size, 1)))
+        coefficients = np.append(self.sharpness, tail_factor)
+        return softmax(np.tensordot(coefficients, self._features(table), 1))
+
+    def head(self, scores: SparseRows, recall: Recall | None = None) -> Head:
+        """The probabilities of the best labels, from scores that include those."""
+        entries, nodes, table = self._rank(scores)
+        probabilities = self._softmax(table)
+        if self.platt is not None and self.head_size > 1:
+            odds = self.platt @ _features_of_best(probabilities, table[:, 0])
+            if recall is not None:
+                recalled = recall(nodes[:, 0])
+                odds = np.where(np.isnan(recalled), odds, recalled)
+            is_clear = table[:, 0] > table[:, 1]
+            probabilities[is_clear] = _with_odds_of_best(probabilities[is_clear], odds[is_clear])
+        tail = probabilities[:, -1] if self.tail_size else np.zeros(len(table))
+        return Head(entries, nodes, probabilities[:, : self.head_size], tail)
+
+    def whole(self, scores: SparseRows, recall: Recall | None = None) -> SparseRows:
+        """The probability of each of the scores, which are every label's or at least the best."""
+        head = self.head(scores, recall)
+        is_present = head.entries >= 0
+        values = np.zeros(len(scores.nodes))
+        if self.tail_size:
+            is_tail = np.ones(len(values), dtype=bool)
+            is_tail[head.entries[is_present]] = False
+            values = scores.repeat(head.tail) * self._shares_of_tail(scores, is_tail, head)
+        values[head.entries[is_present]] = head.probabilities[is_present]
+        return scores.with_values(values)
+
+    def _shares_of_tail(self, scores: SparseRows, is_tail: Array, head: Head) -> Array:
+        """The same softmax, evened out as far as it takes to stay below the head's last label."""
+        sure = np.exp(scores.values[head.entries[:, 0]])
+        sharpness = self.sharpness[0] * sure + self.sharpness[1] * (1 - sure)
+        highest = scores.with_values(np.where(is_tail, scores.values, -1e300)).row_max()
+        gaps = np.minimum(scores.values - scores.repeat(highest), 0) * scores.repeat(sharpness)
+        powers = np.exp(np.maximum(gaps, -200)) * is_tail
+        largest = 1 / np.maximum(scores.with_values(powers).row_sum(), 1)
+        even, most = 1 / self.tail_size, 0.999 * head.probabilities[:, -1] / head.tail
+        evened = np.maximum(largest - most, 0) / np.maximum(largest - even, 1e-12)
+        return powers * scores.repeat(largest * (1 - evened)) + scores.repeat(evened * even)
+
+    def to_part(self) -> Part:
+        return {
+            "kind": "temperature",
+            "head_size": self.head_size,
+            "sharpness": self.sharpness.tolist(),
+            "log_tail_factor": self.tail_factor.tolist(),
+            "platt": None if self.platt is None else self.platt.tolist(),
+        }
+
+    @classmethod
+    def from_part(cls, part: Part, space: LabelSpace) -> "Temperature":
+        return cls(
+            head_size=part["head_size"],
+            tail_size=len(space.candidates) - part["head_size"],
+            sharpness=np.array(part["sharpness"]),
+            tail_factor=np.array(part["log_tail_factor"]),
+            platt=None if part["platt"] is None else np.array(part["platt"]),
+        )
+
+
+def _features_of_best(probabilities: Array, best_scores: Array) -> Array:
+    rest = probabilities[:, 1:].sum(axis=1)
+    odds = np.log(probabilities[:, 0] / np.maximum(rest, 1e-7))
+    return np.stack([odds, np.ones(len(odds)), np.maximum(odds - 2, 0), np.exp(best_scores)])
+
+
+def _with_odds_of_best(probabilities: Array, odds: Array) -> Array:
+    rest = probabilities[:, 1:].sum(axis=1)
+    # At the second of these odds, the best label would only just beat the runner-up.
+    odds = np.maximum(odds, np.log(probabilities[:, 1] / rest) + 1e-6)
+    scaled = probabilities * (expit(-odds) / rest)[:, None]
+    scaled[:, 0] = expit(odds)
+    return scaled

@@ -1,0 +1,79 @@
+"""Thresholds for several labels a document.
+
+A prediction raises an F1 score when its probability is above half that score (Lipton, Elkan and
+Naryanaswamy, 2014). Micro-F1 therefore wants one threshold, and macro-F1 a lower one for each node
+that is hard to predict. A weighted sum of the two wants a weighted mean of the thresholds, in
+which a node's own counts for more the rarer the node is.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from skhtc._labels.space import LabelSpace
+from skhtc._labels.training_set import TrainingSet
+from skhtc._storage.parts import Part
+from skhtc._utils.ragged import Array, SparseRows
+
+MACRO_SHARES = {"micro": 0.0, "balanced": 0.4, "macro": 1.0}
+_GRID = np.linspace(0.05, 0.7, 27)
+_PRIOR_DOCUMENTS = 5.0
+
+
+@dataclass
+class Thresholds:
+    """The best threshold for micro-F1, and for each node's own F1."""
+
+    micro: float
+    own: Array
+    rarity: Array  # the mean node's number of documents, over this node's
+    macro_shares: dict[str, float]  # how much macro-F1 counts in each goal
+
+    @classmethod
+    def fit(cls, probabilities: SparseRows, labels: TrainingSet, space: LabelSpace) -> "Thresholds":
+        n_nodes = len(space.counts)
+        candidates = probabilities.select(probabilities.values >= _GRID[0])
+        cells = candidates.nodes * len(_GRID) + np.digitize(candidates.values, _GRID) - 1
+        weights = candidates.repeat(labels.weights)
+
+        def above_each(weights: Array) -> Array:
+            table = np.bincount(cells, weights, n_nodes * len(_GRID)).reshape(n_nodes, -1)
+            return table[:, ::-1].cumsum(axis=1)[:, ::-1]
+
+        hits = above_each(weights * candidates.found_in(labels.indicator))
+        sizes = above_each(weights) + (labels.weights @ labels.indicator)[:, None]
+        micro_f1 = 2 * hits.sum(axis=0) / np.maximum(sizes.sum(axis=0), 1e-12)
+        # The best point of a noisy curve is itself noisy; half its height is steady.
+        micro = micro_f1.max() / 2
+        # A node with few held-out documents borrows the F1 of nodes about as common as it is.
+        column = np.searchsorted(_GRID, 0.25)
+        hits, sizes = hits[:, column], sizes[:, column]
+        bands = np.log(space.counts + 1).astype(int)
+        borrowed = (
+            _PRIOR_DOCUMENTS
+            * (np.bincount(bands, 2 * hits) + micro)
+            / (np.bincount(bands, sizes) + 1)
+        )
+        own_f1 = (2 * hits + borrowed[bands]) / (sizes + _PRIOR_DOCUMENTS)
+        rarity = np.maximum(space.counts, 1)[space.n_candidates_under > 0].mean() / np.maximum(
+            space.counts, 1
+        )
+        return cls(max(micro, _GRID[0]), np.maximum(own_f1 / 2, _GRID[0]), rarity, MACRO_SHARES)
+
+    def for_goal(self, goal: str) -> Array:
+        pull = self.macro_shares[goal] * self.rarity
+        rest = 1 - self.macro_shares[goal]
+        return (rest * self.micro + pull * self.own) / (rest + pull)
+
+    def to_part(self) -> Part:
+        return {
+            "kind": "half_f1",
+            "micro": self.micro,
+            "by_node": self.own,
+            "rarity": self.rarity,
+            "macro_shares": self.macro_shares,
+        }
+
+    @classmethod
+    def from_part(cls, part: Part) -> "Thresholds":
+        return cls(part["micro"], part["by_node"], part["rarity"], part["macro_shares"])

@@ -1,0 +1,1 @@
+"""A hierarchy as index arrays: all that the other packages know of one."""

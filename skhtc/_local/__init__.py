@@ -1,0 +1,1 @@
+"""The branches of a local classifier, and the search through them."""

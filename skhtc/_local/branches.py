@@ -1,0 +1,176 @@
+"""The binary decisions of a local classifier, and the search through them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from skhtc._decisions.query import Query
+from skhtc._labels.space import LabelSpace
+from skhtc._labels.training_set import TrainingSet
+from skhtc._local.products import NO_ROWS, NO_WEIGHTS, LinearWeights
+from skhtc._local.search import MAY_END, MAY_PASS, STOP, search
+from skhtc._storage.parts import Part, expect_shape
+from skhtc._utils.ragged import Array, SparseRows, offsets
+
+_NO_LOGITS = np.zeros((0, 0), dtype=np.float32)
+_NO_RESTRICTION = np.zeros((0, 0), dtype=np.uint8)
+
+
+@dataclass
+class Branches:
+    """One branch for each edge that training documents follow, in runs of siblings.
+
+    In a tree a branch is a node. Where documents with one label stop at an inner node, stopping
+    is one more branch, which competes with the children. Run 0 is the root's, and run ``i + 1`` is
+    node i's. Any nodes past the hierarchy's are bundles: hidden parents that divide the children
+    of a very wide one.
+    """
+
+    space: LabelSpace
+    starts: Array
+    children: Array
+    is_certain: Array  # every document of the parent takes it, so it needs no classifier
+
+    @classmethod
+    def of(cls, space: LabelSpace, bundles: "Bundles | None" = None) -> "Branches":
+        counts = space.counts
+        parents, children = list_edges(space)
+        may_stop = (space.label_counts > 0) & (space.label_counts < counts)
+        stops = np.flatnonzero(may_stop & (not space.multilabel))
+        if bundles is not None:
+            parents, children, counts = bundles.parents, bundles.children, bundles.counts
+        sizes = np.concatenate([counts[children], space.label_counts[stops]])
+        runs = np.concatenate([parents, stops]) + 1
+        children = np.concatenate([children, np.full(len(stops), STOP)])
+        order = np.flatnonzero(sizes)
+        order = order[np.argsort(runs[order], kind="stable")]
+        return cls(
+            space,
+            starts=offsets(np.bincount(runs[order], minlength=len(counts) + 1)),
+            children=children[order].astype(np.int32),
+            is_certain=sizes[order] == np.append(space.n_documents, counts)[runs[order]],
+        )
+
+    def __len__(self) -> int:
+        return len(self.children)
+
+    @property
+    def n_nodes(self) -> int:
+        """Bundles included."""
+        return len(self.starts) - 2
+
+    @cached_property
+    def runs(self) -> Array:
+        """The run of each branch, which is one more than its parent."""
+        return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
+
+    @cached_property
+    def _in_bundles(self) -> sparse.csr_array:
+        """Marks the hierarchy's nodes that each bundle holds."""
+        n_real = len(self.space.graph)
+        inside = self.runs > n_real
+        entries = self.children[inside], self.runs[inside] - 1 - n_real
+        shape = n_real, self.n_nodes - n_real
+        return sparse.csr_array((np.ones(inside.sum(), dtype=bool), entries), shape)
+
+    def into(self, node: int) -> Array:
+        """The branches that lead to a node, through its bundle if it has one."""
+        last = np.flatnonzero(self.children == node)
+        parents = self.runs[last] - 1
+        bundles = parents[parents >= len(self.space.graph)]
+        return np.append(np.flatnonzero(np.isin(self.children, bundles)), last)
+
+    def examples(self, labels: TrainingSet) -> tuple[sparse.csc_array, sparse.csc_array]:
+        """The documents of each run, and the documents that take each branch."""
+        columns = [
+            sparse.csc_array(np.ones((len(labels), 1), dtype=bool)),
+            labels.indicator.tocsc(),
+        ]
+        if self.n_nodes > len(labels.graph):
+            columns.append((labels.indicator @ self._in_bundles).tocsc())
+        members = sparse.hstack(columns, format="csc")
+        if STOP not in self.children:
+            return members, members[:, self.children + 1]
+        with_stops = sparse.hstack([members, labels.most_specific.tocsc()], format="csc")
+        taken = np.where(self.children == STOP, self.n_nodes + self.runs, self.children + 1)
+        return members, with_stops[:, taken]
+
+    def search_logits(self, logits: Array, query: Query) -> SparseRows:
+        """Node log-scores from a documents x branches array of log-odds."""
+        logits = np.ascontiguousarray(logits, dtype=np.float32)
+        return self._search(len(logits), NO_ROWS, NO_WEIGHTS, logits, 1.0, query)
+
+    def search_linear(
+        self, rows: tuple[Array, Array, Array], weights: LinearWeights, slope: float, query: Query
+    ) -> SparseRows:
+        """Node log-scores of compressed rows. `slope` turns a branch's score into log-odds."""
+        return self._search(len(rows[0]) - 1, rows, weights, _NO_LOGITS, slope, query)
+
+    def _search(
+        self,
+        n_rows: int,
+        rows: tuple[Array, Array, Array],
+        weights: tuple[Any, ...],
+        logits: Array,
+        slope: float,
+        query: Query,
+    ) -> SparseRows:
+        scores = SparseRows(
+            *search(
+                n_rows=n_rows,
+                rows=rows,
+                weights=tuple(weights),
+                given=logits,
+                starts=self.starts,
+                children=self.children,
+                is_certain=self.is_certain,
+                permissions=self._permissions(query.allowed),
+                slope=slope,
+                n_best=query.n_best or 0,
+                floor=query.floor,
+                is_greedy=query.is_greedy,
+                every_node=self.space.multilabel,
+            )
+        )
+        if self.space.multilabel and self.n_nodes > len(self.space.graph):
+            return scores.select(scores.nodes < len(self.space.graph))
+        return scores
+
+    def _permissions(self, allowed: Array | None) -> Array:
+        if allowed is None:
+            return _NO_RESTRICTION
+        may_end = allowed & self.space.is_candidate
+        may_pass = sparse.csr_array(may_end) @ self.space.graph.lineage
+        permissions = sparse.hstack([may_pass, may_pass @ self._in_bundles]).toarray() * MAY_PASS
+        permissions[:, : may_end.shape[1]][may_end] = MAY_END
+        return permissions.astype(np.uint8, order="C")
+
+    def to_part(self) -> Part:
+        starts = self.starts.astype(np.int32)
+        return {"starts": starts, "children": self.children, "certain": self.is_certain}
+
+    @classmethod
+    def from_part(cls, part: Part, space: LabelSpace) -> "Branches":
+        starts, children = part["starts"].astype(np.int64), part["children"]
+        expect_shape("branches", children, starts[-1])
+        if len(starts) < len(space.graph) + 2 or children.max() >= len(starts) - 2:
+            raise ValueError("the branches do not fit the hierarchy")
+        return cls(space, starts, children, expect_shape("branches", part["certain"], starts[-1]))
+
+
+@dataclass
+class Bundles:
+    """A hierarchy's edges with hidden parents put in, and the documents under each node."""
+
+    parents: Array
+    children: Array
+    counts: Array
+
+
+def list_edges(space: LabelSpace) -> tuple[Array, Array]:
+    """The parent and the child of each edge, where -1 is the root."""
+    edges, tops = space.graph.parents.tocoo(), np.flatnonzero(space.graph.levels == 1)
+    return np.append(np.full(len(tops), -1), edges.col), np.append(tops, edges.row)

@@ -1,0 +1,54 @@
+"""A progress bar for a whole fit, and a warning when it will take hours."""
+
+import sys
+import time
+import warnings
+
+from tqdm.auto import tqdm
+
+_SECONDS_TO_JUDGE = 20.0
+_SECONDS_TOO_LONG = 3600.0
+
+
+def shows_progress(verbose: bool | int | str) -> bool:
+    """Read `verbose`; "auto" means in a terminal or a notebook."""
+    if verbose != "auto":
+        return bool(verbose)
+    return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+
+
+class Progress:
+    """Counts work in training documents. `advice` is what to suggest if the fit is slow."""
+
+    def __init__(self, total: float, visible: bool, advice: str | None) -> None:
+        layout = "{desc} {percentage:3.0f}%|{bar}| {elapsed} gone, {remaining} left{postfix}"
+        self._bar = tqdm(total=total, disable=not visible, bar_format=layout, smoothing=0.05)
+        self._left, self._advice = total, advice
+        self._done, self._started = 0.0, time.monotonic()
+
+    def describe(self, activity: str, result: str | None = None) -> None:
+        self._bar.set_description_str(activity, refresh=False)
+        if result is not None:
+            self._bar.set_postfix_str(result, refresh=False)
+
+    def add(self, amount: float) -> None:
+        self._left += amount
+        self._bar.total += amount
+
+    def skip(self, amount: float) -> None:
+        """Take away work that a cache, a checkpoint or early stopping has saved."""
+        self.add(-amount)
+
+    def advance(self, amount: float) -> None:
+        self._bar.update(max(0, min(amount, self._left - 1e-6)))
+        self._left, self._done = self._left - amount, self._done + amount
+        elapsed = time.monotonic() - self._started
+        if self._advice and elapsed > _SECONDS_TO_JUDGE:
+            seconds_left = self._left * elapsed / self._done
+            if seconds_left > _SECONDS_TOO_LONG:
+                message = f"On this CPU the fit needs about {seconds_left / 3600:.1f} more hours."
+                warnings.warn(f"{message} {self._advice}", stacklevel=2)
+                self._advice = None
+
+    def close(self) -> None:
+        self._bar.close()

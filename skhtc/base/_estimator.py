@@ -1,0 +1,387 @@
+"""The contract that every estimator shares: all of fitting and predicting but the model."""
+
+import copy
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.validation import column_or_1d
+
+from skhtc._decisions.decisions import Decisions, calibration_query
+from skhtc._decisions.query import HeldOut, Query
+from skhtc._decisions.restriction import Restriction
+from skhtc._labels.codec import read_training_labels
+from skhtc._labels.encoding import SEP_RULE
+from skhtc._labels.space import LabelSpace
+from skhtc._labels.training_set import TrainingSet
+from skhtc._storage.folder import write_folder
+from skhtc._storage.parts import Part
+from skhtc._utils import validation as check
+from skhtc._utils.docstrings import fill_docstring
+from skhtc._utils.ragged import Array, object_array
+from skhtc.base._docs import SHARED_DOCS
+from skhtc.base._explanation import explain_document
+from skhtc.base._model import Model
+from skhtc.base._parameters import parameters_to_part
+from skhtc.base._policy import Policy
+from skhtc.base._predictor import Predictor
+from skhtc.base._problem import Problem, list_classes, training_set, validation_set
+from skhtc.hierarchy import Hierarchy
+from skhtc.metrics import hierarchical_scorer
+from skhtc.text._inputs import Inputs
+from skhtc.text._schema import InputSchema
+
+_SHARED_RULES = {
+    "hierarchy": check.NONE | check.instance_of("a Hierarchy", Hierarchy),
+    "sep": SEP_RULE,
+    "multilabel": check.BOOLEAN | check.AUTO,
+    "calibrate": check.BOOLEAN,
+    "random_state": check.RANDOM_STATE,
+    "verbose": check.BOOLEAN | check.integer(0) | check.AUTO,
+}
+documented = fill_docstring(**SHARED_DOCS)
+
+
+class HierarchicalClassifier(ClassifierMixin, BaseEstimator, ABC):
+    """Base class. A subclass lists its parameters' rules, and fits and restores a `Model`.
+
+    A fitted estimator has a `predictor_`, a `label_codec_` and an `input_schema_`. They are how the
+    rest of the package works with it, and are no part of the users' API.
+    """
+
+    stored_kind: ClassVar[str]
+    _rules: ClassVar[dict[str, check.Rule]]
+
+    hierarchy: Hierarchy | None
+    sep: str | None
+    multilabel: bool | str
+    decoder: str
+    calibrate: bool
+    random_state: Any
+    verbose: bool | int | str
+
+    @abstractmethod
+    def _fit_model(self, data: TrainingSet, seed: int, query: Query) -> tuple[Any, HeldOut | None]:
+        """Fit a `Model`, and answer the query for held-out rows if there are any."""
+
+    @abstractmethod
+    def _restore_model(self, features: Any, model: Part, space: LabelSpace) -> Model:
+        """The inverse of the model's `to_parts`."""
+
+    def _answers_every_leaf(self) -> bool:
+        """Whether the model can answer the leaves of a given hierarchy that have no documents."""
+        return False
+
+    def _given_hierarchy(self) -> Hierarchy | None:
+        return self.hierarchy
+
+    def _check_parameters(self) -> None:
+        check.check_parameters(self, _SHARED_RULES | self._rules)
+        if (name := Policy.of(self).needs_held_out) and not self.calibrate:
+            raise ValueError(f"{name} needs held-out data, so it needs calibrate=True.")
+
+    @documented
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
+    ) -> Self:
+        """Fit the model. If this fails or is interrupted, the estimator stays as it was.
+
+        Parameters
+        ----------
+        {labelled}
+        {groups}
+        {validation}
+
+        Returns
+        -------
+        {fitted}
+        """
+        self._check_parameters()
+        return self._fit(*self._read(X, y, sample_weight, groups, X_val, y_val))
+
+    def _read(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, X_val: Any, y_val: Any
+    ) -> tuple[TrainingSet, Problem]:
+        owner, takes_matrix = type(self).__name__, get_tags(self).input_tags.two_d_array
+        schema, inputs = InputSchema.of(X, owner, takes_matrix=takes_matrix)
+        if isinstance(y, np.ndarray) and y.shape[1:] == (1,) and y.dtype.kind in "iuf":
+            y = column_or_1d(y, warn=True)
+        given = self._given_hierarchy()
+        lists_are_tags = self.multilabel != "auto" and bool(self.multilabel)
+        codec, indicator = read_training_labels(
+            y, given and given.graph, self.sep, lists_are_tags=lists_are_tags
+        )
+        data = training_set(inputs, indicator, codec, self.multilabel, sample_weight, groups)
+        data.multilabel |= self.decoder == "threshold"  # its nodes do not compete
+        if (X_val is None) != (y_val is None):
+            raise ValueError("Pass X_val and y_val together.")
+        if X_val is not None:
+            inputs = schema.check(X_val, "X_val", owner, least_rows=1)
+            more = validation_set(inputs, y_val, codec, data.multilabel, suffix="_val")
+            data = data.with_validation(more)
+        return data, Problem(given or Hierarchy(codec.graph), codec, schema)
+
+    def _fit(self, data: TrainingSet, problem: Problem, **extra: Any) -> Self:
+        draft = copy.copy(self)
+        draft.__dict__ = {name: v for name, v in vars(self).items() if not name.endswith("_")}
+        draft._fit_in_place(data, problem, **extra)
+        self.__dict__ = draft.__dict__
+        return self
+
+    def _fit_in_place(
+        self, data: TrainingSet, problem: Problem, query: Query | None = None, **extra: Any
+    ) -> HeldOut | None:
+        is_open = self._answers_every_leaf() and problem.codec.is_given
+        data = replace(data, also_answers=data.graph.is_leaf if is_open else None)
+        self._set_problem(problem)
+        query = query or calibration_query(data.space)
+        model, held_out = self._fit_model(data, check.draw_seed(self.random_state), query, **extra)
+        self._set_model(model, Decisions.fit(data, held_out if self.calibrate else None))
+        Policy.of(self).confidence(self.predictor_.decisions)  # it may not be able to keep them
+        return held_out
+
+    def _set_problem(self, problem: Problem) -> None:
+        self.hierarchy_, self.label_codec_, self.input_schema_ = problem
+        schema = problem.schema
+        if schema.kind != "texts":
+            self.n_features_in_ = schema.n_features or len(schema.columns)
+        if schema.kind != "texts" and schema.columns:
+            self.feature_names_in_ = object_array([column.name for column in schema.columns])
+
+    def _set_model(self, model: Model, decisions: Decisions) -> None:
+        space = decisions.space
+        nodes, labels = list_classes(
+            self.label_codec_, None if space.multilabel else space.candidates
+        )
+        self.predictor_, self.classes_ = Predictor(model, decisions, nodes), labels
+
+    @documented
+    def recalibrate(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
+        """Renew the calibration, thresholds and precision curve from recent data, without a refit.
+
+        The documents should be a fair sample of those to come, and not the training set.
+
+        Parameters
+        ----------
+        {labelled}
+        {groups}
+
+        Returns
+        -------
+        {fitted}
+        """
+        self._check_fitted()
+        predictor, space = self.predictor_, self.predictor_.decisions.space
+        inputs = self.input_schema_.check(X, "X", type(self).__name__, least_rows=1)
+        data = validation_set(
+            inputs,
+            y,
+            self.label_codec_,
+            space.multilabel,
+            sample_weight=sample_weight,
+            groups=groups,
+        )
+        scores = predictor.scores(data.X, calibration_query(space))
+        decisions = predictor.decisions.calibrated(data, HeldOut(scores, np.arange(len(data))))
+        Policy.of(self).confidence(decisions)
+        self._set_model(predictor.model, decisions)
+        return self
+
+    @property
+    def confidence_(self) -> float | None:
+        """The confidence that `predict` asks for, as set or as chosen for `target_precision`."""
+        self._check_fitted()
+        return Policy.of(self).confidence(self.predictor_.decisions)
+
+    @property
+    def calibrated_(self) -> bool:
+        """Whether held-out documents have calibrated the probabilities."""
+        self._check_fitted()
+        return self.predictor_.decisions.is_calibrated
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "predictor_" in self.__dict__
+
+    def _check_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+
+    def _prepare(self, X: Any, within: Any, exclude: Any) -> tuple[Inputs, Restriction | None]:
+        self._check_fitted()
+        inputs = self.input_schema_.check(X, "X", type(self).__name__)
+        space, sep = self.predictor_.decisions.space, self.label_codec_.sep
+        return inputs, Restriction.read(within, exclude, len(inputs), space, sep)
+
+    @documented
+    def predict(self, X: Any, *, within: Any = None, exclude: Any = None) -> Any:
+        """Predict labels.
+
+        Parameters
+        ----------
+        {X}
+        {restriction}
+
+        Returns
+        -------
+        y : labels of n_samples rows
+            The answers, in the form and the label type that `fit` got.
+        """
+        inputs, restriction = self._prepare(X, within, exclude)
+        return self.label_codec_.write(
+            self.predictor_.answers(inputs, Policy.of(self), restriction)
+        )
+
+    @documented
+    def predict_proba(self, X: Any, *, within: Any = None, exclude: Any = None) -> Array:
+        """Predict the probability of every label.
+
+        Parameters
+        ----------
+        {X}
+        {restriction}
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_samples, n_classes)
+            The columns follow `classes_`. With one label a document, each row sums to 1.
+        """
+        inputs, restriction = self._prepare(X, within, exclude)
+        return self.predictor_.table(inputs, restriction, by_node=False)
+
+    @documented
+    def predict_node_proba(self, X: Any, *, within: Any = None, exclude: Any = None) -> Array:
+        """Predict the probability of being at or under every node.
+
+        Parameters
+        ----------
+        {X}
+        {restriction}
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_samples, n_nodes)
+            The columns follow ``hierarchy_.nodes``. No child exceeds its parent.
+        """
+        inputs, restriction = self._prepare(X, within, exclude)
+        return self.predictor_.table(inputs, restriction, by_node=True)
+
+    @documented
+    def predict_top_k(
+        self, X: Any, k: int = 3, *, within: Any = None, exclude: Any = None
+    ) -> tuple[Array, Array]:
+        """Suggest the likeliest labels. With several labels a document, the most specific ones.
+
+        Parameters
+        ----------
+        {X}
+        k : int, default=3
+            How many labels to suggest, if the model can answer so many.
+        {restriction}
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples, k)
+            Members of `classes_`, best first. None pads a row whose restriction leaves fewer.
+        probabilities : ndarray of shape (n_samples, k)
+            The probability that each is the document's label, or one of its most specific labels.
+        """
+        inputs, restriction = self._prepare(X, within, exclude)
+        check.integer(1).check("k", k)
+        nodes, probabilities = self.predictor_.top_k(inputs, k, restriction)
+        width = (nodes >= 0).sum(axis=1).max() if len(nodes) else nodes.shape[1]
+        labels = self.label_codec_.flat_labels(nodes[:, :width].ravel())
+        return labels.reshape(len(nodes), width), probabilities[:, :width]
+
+    def explain(self, text: Any, n_words: int = 5) -> Any:
+        """Show a document's predicted path, its probabilities and the words behind each step.
+
+        Parameters
+        ----------
+        text : str, one row of a table, or several documents
+            One row is a dict or a Series. Several documents are given as to `predict`.
+        n_words : int, default=5
+            The most words to show for each step.
+
+        Returns
+        -------
+        explanation : Explanation or list of Explanation
+            One explanation, or one for each of several documents.
+        """
+        self._check_fitted()
+        check.integer(1).check("n_words", n_words)
+        is_row = self.input_schema_.kind == "table" and isinstance(text, Mapping | pd.Series)
+        is_one = is_row or isinstance(text, str)
+        documents = pd.DataFrame([dict(text)]) if is_row else [text] if is_one else text
+        inputs, policy = self._prepare(documents, None, None)[0], Policy.of(self)
+        explanations = [
+            explain_document(self.predictor_, inputs.take(slice(row, row + 1)), policy, n_words)
+            for row in range(len(inputs))
+        ]
+        return explanations[0] if is_one else explanations
+
+    @documented
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Score the predictions by hierarchical F1.
+
+        Parameters
+        ----------
+        {labelled}
+
+        Returns
+        -------
+        score : float
+            The micro-averaged F1 over the labels and their ancestors.
+        """
+        return hierarchical_scorer("f1")(self, X, y, sample_weight=sample_weight)
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Save the fitted model as JSON and safetensors, for :func:`skhtc.load`.
+
+        Parameters
+        ----------
+        folder : str or path
+            A new or empty folder, or an earlier saved model, which stays whole if saving fails.
+        """
+        self._check_fitted()
+        shared = {
+            "hierarchy": self.hierarchy_.graph.to_part(),
+            "labels": self.label_codec_.to_part(),
+            "inputs": self.input_schema_.to_part(),
+        }
+        write_folder(shared | self._own_parts(), folder)
+
+    def _own_parts(self) -> Part:
+        parameters = parameters_to_part(self, self.hierarchy_)
+        features, model = self.predictor_.model.to_parts()
+        return {
+            "parameters": parameters,
+            "features": features,
+            "model": model,
+            "decisions": self.predictor_.decisions.to_part(),
+        }
+
+    def _restore(self, parts: Part, problem: Problem) -> None:
+        self._set_problem(problem)
+        decisions = Decisions.from_part(parts["decisions"], problem.codec.graph)
+        model = self._restore_model(parts["features"], parts["model"], decisions.space)
+        self._set_model(model, decisions)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string = True
+        tags.input_tags.two_d_array = False
+        return tags

@@ -1,0 +1,87 @@
+"""From the arguments of `fit` to a training set."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from skhtc._labels.codec import LabelCodec
+from skhtc._labels.training_set import TrainingSet
+from skhtc._utils import validation as check
+from skhtc._utils.ragged import Array, object_array
+from skhtc.hierarchy import Hierarchy
+from skhtc.text._inputs import Inputs
+from skhtc.text._schema import InputSchema
+
+
+class Problem(NamedTuple):
+    """How X and Y are written. An ensemble shares this with its members."""
+
+    hierarchy: Hierarchy
+    codec: LabelCodec
+    schema: InputSchema
+
+
+def training_set(
+    X: Inputs,
+    indicator: sparse.csr_array,
+    codec: LabelCodec,
+    multilabel: bool | str,
+    sample_weight: Any,
+    groups: Any,
+) -> TrainingSet:
+    check.check_same_length(X=len(X), y=indicator.shape[0])
+    weights = check.check_weights(sample_weight, len(X))
+    most_specific = codec.graph.most_specific(indicator)
+    is_odd = (np.diff(most_specific.indptr) != 1) & (weights > 0)
+    if multilabel != "auto" and not multilabel and is_odd.any():
+        row = is_odd.argmax()
+        raise ValueError(
+            f"multilabel=False, but row {row} of y has {most_specific[[row]].nnz} labels."
+        )
+    is_multilabel = bool(is_odd.any() if multilabel == "auto" else multilabel)
+    data = TrainingSet(X, indicator, most_specific, weights, codec.graph, is_multilabel)
+    data = _with_groups_and_without_unweighted(data, groups)
+    if data.indicator.nnz == 0:
+        raise ValueError("No document has both a label and a non-zero sample_weight.")
+    return data
+
+
+def validation_set(
+    X: Inputs,
+    y: Any,
+    codec: LabelCodec,
+    multilabel: bool,
+    *,
+    suffix: str = "",
+    sample_weight: Any = None,
+    groups: Any = None,
+) -> TrainingSet:
+    """More labelled documents, in which labels that training lacked can only be missed."""
+    indicator, is_known = codec.encode_known(y)
+    check.check_same_length(**{f"X{suffix}": len(X), f"y{suffix}": indicator.shape[0]})
+    if indicator.nnz == 0:
+        raise ValueError(f"None of the labels in y{suffix} is in the hierarchy.")
+    most_specific = codec.graph.most_specific(indicator)
+    if not multilabel:
+        most_specific = sparse.csr_array(most_specific.multiply(is_known[:, None]))
+        most_specific.eliminate_zeros()
+    weights = check.check_weights(sample_weight, len(X))
+    data = TrainingSet(X, indicator, most_specific, weights, codec.graph, multilabel)
+    return _with_groups_and_without_unweighted(data, groups)
+
+
+def _with_groups_and_without_unweighted(data: TrainingSet, groups: Any) -> TrainingSet:
+    if groups is not None:
+        data.groups = check.check_groups(groups, len(data))
+    return data if data.weights.all() else data.take(np.flatnonzero(data.weights))
+
+
+def list_classes(codec: LabelCodec, candidates: Array | None) -> tuple[Array, Array]:
+    """The nodes and labels of ``classes_``: the candidates sorted or, without any, all nodes."""
+    nodes = np.arange(len(codec.graph)) if candidates is None else candidates
+    labels = codec.flat_labels(nodes)
+    if labels.dtype == object:
+        labels = object_array([str(label) for label in labels])
+    order = slice(None) if candidates is None else np.argsort(labels)
+    return nodes[order], labels[order]

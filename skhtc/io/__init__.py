@@ -1,0 +1,5 @@
+"""Opening saved models of any format."""
+
+from skhtc.io._loading import load
+
+__all__ = ["load"]

@@ -1,0 +1,152 @@
+"""True labels beside predicted ones, or beside probabilities."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from skhtc._graph.graph import Graph
+from skhtc._labels.encoding import choose_separator, encode_together, locate
+from skhtc._labels.parsing import parse_y
+from skhtc._utils import validation as check
+from skhtc._utils.ragged import Array
+from skhtc.hierarchy import Hierarchy
+
+_HIERARCHY = check.NONE | check.instance_of("a Hierarchy", Hierarchy)
+
+
+def graph_of(hierarchy: Hierarchy | None) -> Graph | None:
+    _HIERARCHY.check("hierarchy", hierarchy)
+    return None if hierarchy is None else hierarchy.graph
+
+
+class Comparison(NamedTuple):
+    """True and predicted labels, as closed indicators over one hierarchy."""
+
+    graph: Graph
+    true: sparse.csr_array
+    predicted: sparse.csr_array
+    weights: Array
+
+    @classmethod
+    def of(
+        cls, y_true: Any, y_pred: Any, hierarchy: Any, sep: str | None, sample_weight: Any
+    ) -> "Comparison":
+        graph, (true, predicted) = encode_together([y_true, y_pred], graph_of(hierarchy), sep)
+        check.check_same_length(y_true=true.shape[0], y_pred=predicted.shape[0])
+        return cls(graph, true, predicted, check.check_weights(sample_weight, true.shape[0]))
+
+    def counts(self, axis: str) -> Array:
+        """The right, predicted and true nodes, counted by "samples", "nodes" or "levels"."""
+        matrices = self.true.multiply(self.predicted), self.predicted, self.true
+        if axis == "samples":
+            return np.array([np.diff(matrix.indptr) for matrix in matrices])
+        by_node = np.array([self.weights @ matrix for matrix in matrices])
+        if axis == "nodes":
+            return by_node
+        return np.array([np.bincount(self.graph.levels - 1, row) for row in by_node])
+
+    def confusions(self, keep: Array | None = None) -> tuple[sparse.csr_array, Array]:
+        """Documents by missed and wrong label, and those with each label right.
+
+        The labels are first cut to the nodes that `keep` marks.
+        """
+        true, predicted = self.true, self.predicted
+        if keep is not None:
+            kept = sparse.diags_array(keep, dtype=bool)
+            true, predicted = true @ kept, predicted @ kept
+        true, predicted = self.graph.most_specific(true), self.graph.most_specific(predicted)
+        pairs = (true > predicted).T @ sparse.diags_array(self.weights) @ (predicted > true)
+        return sparse.csr_array(pairs), self.weights @ true.multiply(predicted)
+
+
+class Forecast(NamedTuple):
+    """True labels beside probabilities, both with a column for each node of a hierarchy."""
+
+    graph: Graph
+    true: sparse.csr_array
+    given: Array
+    is_exclusive: bool  # the values are for ending at a node, not for being under it
+    weights: Array
+    resolution: float  # what the values were rounded to, or 0
+
+    @classmethod
+    def of(
+        cls,
+        y_true: Any,
+        y_proba: Any,
+        labels: Any,
+        hierarchy: Any,
+        sep: str | None,
+        sample_weight: Any,
+    ) -> "Forecast":
+        graph = graph_of(hierarchy)
+        if labels is None and graph is None:
+            raise ValueError(
+                "Say what the columns of y_proba are: labels=clf.classes_ for predict_proba, or "
+                "hierarchy=clf.hierarchy_ for predict_node_proba."
+            )
+        names = list(hierarchy) if labels is None else np.asarray(labels).tolist()
+        graph, (true,) = encode_together([y_true], graph, sep, also=names)
+        values = np.asarray(y_proba, dtype=np.float64)
+        if values.ndim == 1 and len(names) == 2:
+            values = np.column_stack([1 - values, values])
+        if values.shape != (true.shape[0], len(names)):
+            raise ValueError(
+                f"y_proba has shape {values.shape}, but there are {true.shape[0]} documents and "
+                f"{len(names)} labels."
+            )
+        if not ((values >= 0) & (values <= 1 + 1e-6)).all():
+            raise ValueError("y_proba must hold probabilities, between 0 and 1.")
+        columns = parse_y(names, choose_separator(sep, graph))
+        given = np.zeros(true.shape)
+        given[:, locate(columns, graph)[columns.codes]] = values
+        resolution = _resolution(values)
+        is_exclusive = labels is not None and _sum_to_one(values, resolution)
+        weights = check.check_weights(sample_weight, true.shape[0])
+        return cls(graph, true, given, is_exclusive, weights, resolution)
+
+    @property
+    def under(self) -> Array:
+        return self.given @ self.graph.lineage if self.is_exclusive else self.given
+
+    def top_label(self) -> tuple[Array, Array]:
+        """The probability of each document's likeliest label, and whether that label is right."""
+        rows = np.arange(len(self.given))
+        if self.is_exclusive:
+            best, truth = self.given.argmax(axis=1), self.graph.most_specific(self.true)
+        else:
+            best, truth = (self.given * self.graph.is_leaf).argmax(axis=1), self.true
+        return self.given[rows, best], truth[rows, best] != 0
+
+    def reliability(self, n_bins: int) -> tuple[Array, Array, Array]:
+        """The mean confidence, the accuracy and the weight of each bin that holds documents."""
+        check.integer(1).check("n_bins", n_bins)
+        confidences, is_right = self.top_label()
+        bins = np.minimum((confidences * n_bins).astype(int), n_bins - 1)
+        sizes, confidence, accuracy = (
+            np.bincount(bins, self.weights * values) for values in (1, confidences, is_right)
+        )
+        filled = sizes > 0
+        return confidence[filled] / sizes[filled], accuracy[filled] / sizes[filled], sizes[filled]
+
+
+def _resolution(values: Array) -> float:
+    """The step to which many values were rounded. A few round ones were simply written so."""
+    sample = values[:: 1 + values.size // 100_000]
+    if ((sample > 0) & (sample < 1)).sum() < 20:
+        return 0.0
+    for decimals in range(2, 7):
+        steps = sample * 10**decimals
+        if np.abs(steps - steps.round()).max() < 1e-7 * 10**decimals:
+            return 10.0**-decimals
+    return 0.0
+
+
+def _sum_to_one(values: Array, resolution: float) -> bool:
+    """Up to rounding, which can lose half a step a column, but add only to the filled ones."""
+    excess = values.sum(axis=1) - 1
+    slack = 2e-3  # for half precision
+    most_gained = slack + np.count_nonzero(values, axis=1) * resolution / 2
+    most_lost = slack + values.shape[1] * resolution / 2
+    return bool(((-most_lost <= excess) & (excess <= most_gained)).all())

@@ -1,0 +1,1 @@
+"""X: checking it, and turning it into features, tokens or vectors."""

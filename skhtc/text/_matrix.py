@@ -1,0 +1,57 @@
+"""Putting users' matrices in the one layout for which the kernels are compiled."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from skhtc._utils.kernels import kernel
+from skhtc._utils.ragged import Array
+
+
+def as_solver_matrix(X: Any) -> sparse.csr_array:
+    """Float32 rows with 32-bit indices, without a copy where possible."""
+    X = X if sparse.issparse(X) else sparse.csr_array(X)
+    index_type = np.int32 if X.nnz < 2**31 else np.int64
+    kinds = (X.data, np.float32), (X.indices, index_type), (X.indptr, index_type)
+    parts = tuple(np.require(part, kind, ["C", "W"]) for part, kind in kinds)
+    if parts[0] is not X.data and not np.isfinite(parts[0]).all():
+        raise ValueError("X holds values too large for float32. Scale the features.")
+    is_unchanged = all(part is old for part, (old, _) in zip(parts, kinds, strict=True))
+    return X if is_unchanged else sparse.csr_array(parts, shape=X.shape)
+
+
+def check_indices(X: Any, name: str) -> None:
+    """SciPy does not check a compressed matrix's indices, and compiled code would trust them."""
+    if X.format not in ("csr", "csc") or X.ndim != 2:
+        return
+    n_major, n_minor = X.shape if X.format == "csr" else X.shape[::-1]
+    starts, indices = X.indptr, X.indices
+    is_ordered = len(starts) == n_major + 1 and starts[0] == 0 and (starts[1:] >= starts[:-1]).all()
+    if not is_ordered or starts[-1] > min(len(indices), len(X.data)):
+        raise ValueError(f"{name} is a damaged sparse matrix: its indptr does not fit its entries.")
+    # As unsigned numbers the negative ones are the largest, so one pass finds both faults.
+    if len(indices) and indices.view(f"u{indices.itemsize}").max() >= n_minor:
+        raise ValueError(
+            f"{name} is a damaged sparse matrix: it has an index outside its shape, {X.shape}."
+        )
+
+
+def without_repeats(X: sparse.csr_array) -> sparse.csr_array:
+    """Add up entries that a row repeats, which would make the solver's steps too long."""
+    # SciPy would also sort the rows, which takes about as long as fitting.
+    if _has_repeats(X.indptr, X.indices, X.shape[1]):
+        X = X.copy()
+        X.sum_duplicates()
+    return X
+
+
+@kernel
+def _has_repeats(indptr: Array, columns: Array, n_columns: int) -> bool:
+    seen_in = np.zeros(n_columns, np.int64)
+    for row in range(len(indptr) - 1):
+        for k in range(indptr[row], indptr[row + 1]):
+            if seen_in[columns[k]] == row + 1:
+                return True
+            seen_in[columns[k]] = row + 1
+    return False

@@ -1,0 +1,173 @@
+"""Checking X: finding what it holds at `fit`, and asking for the same afterwards."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_array
+
+from skhtc._storage.parts import Part, expect_kind
+from skhtc._utils.limits import MAX_TEXT_LENGTH
+from skhtc.text._inputs import Inputs, Matrix, Texts
+from skhtc.text._matrix import check_indices
+from skhtc.text._table import Column, Table, read_cells, role_of
+
+
+@dataclass
+class InputSchema:
+    """What X holds. `columns` are empty unless they had names."""
+
+    kind: Literal["texts", "table", "matrix"] = "texts"
+    columns: list[Column] = field(default_factory=list)
+    n_features: int | None = None
+
+    @classmethod
+    def of(cls, X: Any, owner: str, *, takes_matrix: bool) -> tuple["InputSchema", Inputs]:
+        """Check the training inputs of the estimator called `owner`."""
+        X = _materialised(X)
+        schema = cls._infer(X, takes_matrix)
+        inputs = schema.check(X, "X", owner, least_rows=1)
+        if isinstance(inputs, Table):
+            order = np.argsort(
+                [sum(len(str(c)) for c in cells) for cells in inputs.cells], stable=True
+            )
+            inputs = Table([inputs.columns[i] for i in order], [inputs.cells[i] for i in order])
+            schema.columns = inputs.columns
+        elif isinstance(inputs, Matrix):
+            schema.n_features = inputs.values.shape[1]
+        return schema, inputs
+
+    @classmethod
+    def _infer(cls, X: Any, takes_matrix: bool) -> "InputSchema":
+        names = list(getattr(X, "columns", []))
+        is_named = bool(names) and all(isinstance(name, str) for name in names)
+        has_categories = (
+            any("categor" in str(kind).lower() for kind in getattr(X, "dtypes", []))
+            if names
+            else False
+        )
+        if len(names) > 1 and (has_categories or _holds_text(X)):
+            _check_unique(names, names)
+            return cls("table", [Column(name, role_of(name, X[name])) for name in names])
+        if takes_matrix and not _holds_text(X):
+            is_usable = is_named and len(set(names)) == len(names)
+            return cls("matrix", [Column(name, "number") for name in names] if is_usable else [])
+        return cls("texts", [Column(names[0], "text")] if is_named else [])
+
+    def check(self, X: Any, name: str, owner: str, *, least_rows: int = 0) -> Inputs:
+        """Check more inputs. A frame's columns are found by name, and any others are ignored."""
+        X = _materialised(X)
+        if self.kind == "matrix":
+            return self._check_matrix(X, name, owner, least_rows)
+        inputs: Inputs
+        if self.kind == "table":
+            frame = self._select_columns(X, name)
+            inputs = Table(self.columns, [read_cells(c, frame[c.name]) for c in self.columns])
+        elif sparse.issparse(X):
+            raise ValueError(f"This model takes raw text, but {name} is a matrix.")
+        else:
+            is_wider = len(self.columns) == 1 and len(getattr(X, "columns", [])) > 1
+            inputs = Texts(check_texts(self._select_columns(X, name) if is_wider else X, name))
+        if len(inputs) < least_rows:
+            raise ValueError(f"{name} is empty: at least one document is needed.")
+        return inputs
+
+    def _select_columns(self, X: Any, name: str) -> Any:
+        wanted = [column.name for column in self.columns]
+        if not hasattr(X, "columns"):
+            raise ValueError(f"{name} must be a DataFrame with the columns {wanted}, as in fit.")
+        present = set(X.columns)
+        if missing := [column for column in wanted if column not in present]:
+            raise ValueError(
+                f"{name} lacks the columns {missing}, which fit had. It has {list(X.columns)[:20]}."
+            )
+        _check_unique(wanted, list(X.columns))
+        return X[wanted]
+
+    def _check_matrix(self, X: Any, name: str, owner: str, least_rows: int) -> Matrix:
+        if self.columns and hasattr(X, "columns"):
+            X = self._select_columns(X, name)
+        if _holds_text(X):
+            raise ValueError(f"This model was fitted on a matrix, but {name} holds text.")
+        if isinstance(X, list | tuple) and not X:
+            X = np.zeros((0, self.n_features or 1))
+        if sparse.issparse(X):
+            check_indices(X, name)
+        X = check_array(
+            X,
+            accept_sparse="csr",
+            dtype=[np.float64, np.float32],
+            ensure_min_samples=least_rows,
+            input_name=name,
+        )
+        if self.n_features not in (None, X.shape[1]):
+            raise ValueError(
+                f"{name} has {X.shape[1]} features, but {owner} is expecting {self.n_features} "
+                "features as input."
+            )
+        return Matrix(X)
+
+    def to_part(self) -> Part:
+        columns = [list(column) for column in self.columns]
+        return {"kind": self.kind, "columns": columns, "width": self.n_features}
+
+    @classmethod
+    def from_part(cls, part: Part) -> "InputSchema":
+        expect_kind(part, "texts", "table", "matrix")
+        return cls(part["kind"], [Column(*column) for column in part["columns"]], part["width"])
+
+
+def _materialised(X: Any) -> Any:
+    return list(X) if isinstance(X, Iterator) else X
+
+
+def _check_unique(wanted: list[Any], names: list[Any]) -> None:
+    if len(set(names)) < len(names) and (twins := [n for n in wanted if names.count(n) > 1]):
+        raise ValueError(f"X has several columns called {twins[0]!r}. Rename them.")
+
+
+def _holds_text(X: Any) -> bool:
+    """Whether X is meant as texts, even faulty ones, and not as a matrix of numbers."""
+    if isinstance(X, str | bytes):
+        return True
+    if sparse.issparse(X):
+        return False
+    if isinstance(X, list | tuple) and X and isinstance(X[0], str):
+        return True
+    values = np.asarray(X, dtype=object) if isinstance(X, list | tuple) else np.asarray(X)
+    is_text = (isinstance(v, str | bytes) or (v is None and values.ndim == 1) for v in values.flat)
+    return values.dtype.kind in "OUST" and any(is_text)
+
+
+def check_texts(X: Any, name: str = "X") -> list[str]:
+    """Return X as a list of strings, or say what is wrong with it."""
+    if isinstance(X, str | bytes):
+        raise ValueError(f"{name} is one bare string. Pass a list of texts, such as [text].")
+    X = _materialised(X)
+    if not isinstance(X, list) or (X and not isinstance(X[0], str)):
+        values = np.asarray(X, dtype=object)
+        if values.ndim == 0:
+            raise ValueError(
+                f"{name} must be a list, array or Series of texts, not a {type(X).__name__}."
+            )
+        if values.ndim > 1 and values.shape[1:] != (1,):
+            raise ValueError(
+                f"{name} has shape {values.shape}, but must be one column of texts. Select the "
+                "text column or, to use several, fit on a DataFrame."
+            )
+        X = values.ravel().tolist()
+    if X and (set(map(type, X)) != {str} or max(map(len, X)) > MAX_TEXT_LENGTH):
+        for row, text in enumerate(X):
+            if not isinstance(text, str):
+                raise ValueError(
+                    f"{name} must hold only texts, but row {row} is {text!r:.60} "
+                    f"({type(text).__name__}). Drop the row, or give it a string such as ''."
+                )
+            if len(text) > MAX_TEXT_LENGTH:
+                raise ValueError(
+                    f"The text at row {row} of {name} has {len(text):,} characters; "
+                    f"the limit is {MAX_TEXT_LENGTH:,}."
+                )
+    return X

@@ -1,0 +1,148 @@
+"""TF-IDF features of raw text."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from skhtc._storage.parts import Part, expect_kind, expect_shape
+from skhtc._utils.kernels import map_in_threads
+from skhtc._utils.ragged import Array, SparseRows
+from skhtc.text._inputs import Evidence
+from skhtc.text._scripts import close_gaps
+from skhtc.text._terms import CHARACTERS, PAIR, WORD, TermRecipe, find_terms
+from skhtc.text._vocabulary import Vocabulary, VocabularyBuilder
+from skhtc.text._weighting import Stack, weighted
+
+TERM_KINDS = {"word": WORD, "bigram": PAIR, "char": CHARACTERS}
+_SHARES = np.array([1.0, 0.6, 1.3])  # of a row's length, by kind of term
+_CHARACTERS_PER_BATCH = 250_000
+_SHORT_TEXT = 200
+_LEAD_WORDS = 16
+_TOKENISER = "unicode-words-fnv1a"  # saved models name the rules that made their hashes
+
+
+class NoTermsError(ValueError):
+    """The training texts hold nothing to count."""
+
+
+class TfIdfSettings(NamedTuple):
+    analyzer: str = "auto"
+    char_range: tuple[int, int] = (3, 4)
+    min_df: int = 1
+
+
+@dataclass
+class TfIdf:
+    """A fitted vocabulary, with its weights."""
+
+    analyzer: str
+    recipe: TermRecipe
+    vocabulary: Vocabulary
+    idf: Array
+    shares: Array
+
+    @classmethod
+    def fit(
+        cls, texts: list[str], settings: TfIdfSettings, n_jobs: int | None
+    ) -> tuple["TfIdf", sparse.csr_array]:
+        """Learn the terms of some texts, and return their features too."""
+        analyzer = _choose_analyzer(texts) if settings.analyzer == "auto" else settings.analyzer
+        kinds = [TERM_KINDS[name] for name in analyzer.split("+") if name != "lead"]
+        shortest, longest = map(int, settings.char_range) if CHARACTERS in kinds else (0, 0)
+        n_lead = _LEAD_WORDS if "lead" in analyzer else 0
+        recipe = TermRecipe(PAIR in kinds, n_lead, shortest, longest)
+        builder = VocabularyBuilder()
+        found = map_in_threads(lambda batch: find_terms(batch, recipe), _batches(texts), n_jobs)
+        stack = Stack(map(builder.count, found))
+        vocabulary = builder.finish()
+        frequencies = stack.document_frequencies(len(vocabulary))
+        fewest = np.where(vocabulary.kinds == PAIR, max(2, settings.min_df), settings.min_df)
+        keep = (frequencies >= fewest) & np.isin(vocabulary.kinds, kinds)
+        if not keep.any():
+            raise NoTermsError(
+                f"The texts hold no terms with analyzer={analyzer!r} and min_df={settings.min_df}."
+            )
+        renumbered = np.where(keep, np.cumsum(keep) - 1, -1).astype(np.int32)
+        vocabulary = vocabulary if keep.all() else vocabulary.subset(keep)
+        idf = (np.log((1 + len(texts)) / (1 + frequencies[keep])) + 1).astype(np.float32)
+        stack.weigh(idf, vocabulary.hashes, _SHARES, renumbered, n_jobs)
+        return cls(analyzer, recipe, vocabulary, idf, _SHARES), stack.to_csr(len(idf))
+
+    @property
+    def n_features(self) -> int:
+        return len(self.idf)
+
+    def transform(self, texts: list[str], n_jobs: int | None) -> sparse.csr_array:
+        def transform(batch: list[str]) -> SparseRows:
+            counts = self.vocabulary.count(find_terms(batch, self.recipe))
+            return weighted(counts, self.idf, self.vocabulary.hashes, self.shares)
+
+        return Stack(map_in_threads(transform, _batches(texts), n_jobs)).to_csr(self.n_features)
+
+    def trace(self, text: str, features: Array, amounts: Array) -> Iterator[Evidence]:
+        """Split each row of amounts, one for each of a text's features, among its words."""
+        terms = find_terms([text], self.recipe)
+        numbers, stream = self.vocabulary.look_up(terms), terms.stream
+        spans, numbers = terms.spans[numbers >= 0], numbers[numbers >= 0]
+        # Widen every term to the whole words that it lies in, and spell each of those only once.
+        spaces = np.flatnonzero(stream == ord(" "))
+        starts = spaces[np.searchsorted(spaces, spans[:, 0], side="right") - 1] + 1
+        ends = spaces[np.searchsorted(spaces, spans[:, 1] - 1)]
+        _, firsts, phrase_of = np.unique(
+            starts << 32 | ends, return_index=True, return_inverse=True
+        )
+        phrases = [
+            close_gaps(stream[start:end].tobytes().decode())
+            for start, end in zip(starts[firsts].tolist(), ends[firsts].tolist(), strict=True)
+        ]
+        order = np.argsort(features)
+        places = order[np.searchsorted(features, numbers, sorter=order)]
+        shares = 1 / np.bincount(places)[places]
+        for row in amounts:
+            totals = np.bincount(phrase_of, row[places] * shares, len(phrases))
+            yield list(zip(phrases, totals.tolist(), strict=True))
+
+    def to_part(self) -> Part:
+        return {
+            "kind": "tfidf",
+            "tokeniser": _TOKENISER,
+            "analyzer": self.analyzer,
+            "word_pairs": self.recipe.has_pairs,
+            "lead_words": self.recipe.n_lead,
+            "character_range": [self.recipe.shortest, self.recipe.longest],
+            "shares": self.shares.tolist(),
+            "hashes": self.vocabulary.hashes,
+            "spellings": self.vocabulary.spellings,
+            "spelling_starts": self.vocabulary.bounds,
+            "idf": self.idf,
+        }
+
+    @classmethod
+    def from_part(cls, part: Part) -> "TfIdf":
+        expect_kind(part, "tfidf")
+        expect_kind({"kind": part["tokeniser"]}, _TOKENISER)
+        recipe = TermRecipe(part["word_pairs"], part["lead_words"], *part["character_range"])
+        vocabulary = Vocabulary(part["hashes"], part["spelling_starts"], part["spellings"])
+        idf = expect_shape("term weights", part["idf"], len(vocabulary))
+        return cls(part["analyzer"], recipe, vocabulary, idf, np.array(part["shares"]))
+
+
+def are_short(texts: list[str]) -> bool:
+    return sum(map(len, texts)) < _SHORT_TEXT * len(texts)
+
+
+def _choose_analyzer(texts: list[str]) -> str:
+    return "word+bigram+char" if are_short(texts) else "word+bigram+lead"
+
+
+def _batches(texts: list[str]) -> list[list[str]]:
+    if len(texts) <= 1:
+        return [texts]
+    lengths = np.fromiter(map(len, texts), np.int64, len(texts))
+    numbers = np.cumsum(lengths + 8) // _CHARACTERS_PER_BATCH
+    cuts = [0, *(np.flatnonzero(np.diff(numbers)) + 1).tolist(), len(texts)]
+    return [texts[start:end] for start, end in pairwise(cuts)]

@@ -1,0 +1,130 @@
+"""Pretrained encoders as torch modules: loading them, rebuilding saved ones, and pooling."""
+
+import json
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import tokenizers
+import torch
+from torch import Tensor
+from transformers import AutoConfig, AutoModel, AutoTokenizer
+from transformers.initialization import no_init_weights
+from transformers.utils import logging
+
+from skhtc.text._pretrained import Pretrained, explaining_failure
+from skhtc.text._tokens import Tokenizer
+
+_UNUSED_WEIGHTS = ("pooler.", "decoder.")
+_CHANGING_GLOBALS = threading.RLock()
+
+
+@contextmanager
+def _loading(source: Pretrained) -> Iterator[dict[str, Any]]:
+    """Hush the loader's reports for a while, and yield its arguments."""
+    with _CHANGING_GLOBALS:
+        verbosity, hook = logging.get_verbosity(), logging.set_tqdm_hook(_silent_bar)
+        logging.set_verbosity_error()
+        options = {"subfolder": source.subfolder, "trust_remote_code": False}
+        try:
+            with explaining_failure(source.name):
+                yield options | ({"revision": source.revision} if source.revision else {})
+        finally:
+            logging.set_verbosity(verbosity)
+            logging.set_tqdm_hook(hook)
+
+
+def _silent_bar(factory: Any, args: Any, kwargs: Any) -> Any:
+    return factory(*args, **kwargs | {"disable": True})
+
+
+def load_tokenizer(source: Pretrained, max_length: int, *, special: bool = True) -> Tokenizer:
+    """An encoder's tokenizer. `special` adds its prompt, [CLS] and the like, within its limit."""
+    with _loading(source) as options:
+        loaded = AutoTokenizer.from_pretrained(source.name, **options)
+        config = AutoConfig.from_pretrained(source.name, **options)
+    backend = getattr(loaded, "backend_tokenizer", None)
+    try:
+        backend = tokenizers.Tokenizer.from_str(backend.to_str())  # type: ignore[union-attr]
+    except Exception as error:  # `tokenizers` raises nothing more specific
+        raise ValueError(
+            f"The tokenizer of {source.name!r}, a {type(loaded).__name__}, is written in Python, "
+            "so it could not be saved with the model. Use an encoder that has a tokenizer.json."
+        ) from error
+    settings = source.sentence_settings
+    if settings.get("do_lower_case"):
+        steps = filter(None, [tokenizers.normalizers.Lowercase(), backend.normalizer])
+        backend.normalizer = tokenizers.normalizers.Sequence(list(steps))
+    if special:
+        # RoBERTa's positions start after its padding id. XLNet has no limit, which it writes as -1.
+        reserved = 2 if loaded.pad_token_id == 1 else 0
+        positions = (getattr(config, "max_position_embeddings", None) or 0) - reserved
+        limits = loaded.model_max_length, positions, settings.get("max_seq_length") or 0
+        max_length = min(max_length, *(limit for limit in limits if limit > 0))
+    return Tokenizer(
+        backend.to_str(),
+        int(max_length),
+        padding=loaded.pad_token_id or 0,
+        adds_special_tokens=special,
+        prompt=source.prompt if special else "",
+    )
+
+
+def load_encoder(source: Pretrained, **settings: Any) -> Any:
+    """A pretrained encoder, without its pooler or decoder."""
+    with _loading(source) as options, torch.random.fork_rng(devices=[]):
+        model, report = AutoModel.from_pretrained(
+            source.name, dtype=torch.float32, output_loading_info=True, **options, **settings
+        )
+    if missing := sorted(k for k in report["missing_keys"] if not k.startswith(_UNUSED_WEIGHTS)):
+        raise ValueError(
+            f"The encoder {source.name!r} lacks {len(missing)} weights of its architecture, such "
+            f"as {missing[0]!r}, which would be random. It has instead "
+            f"{sorted(report['unexpected_keys'])[:3]}."
+        )
+    encoder = _encoding_part(model)
+    encoder.config_json = model.config.to_json_string(use_diff=False)
+    return encoder.eval()
+
+
+def build_encoder(config: str, dropout: float | None = None) -> Any:
+    """An encoder whose weights are still to be loaded. `dropout` replaces its own rates."""
+    # These settings could name code to fetch, or a folder on the machine that trained it.
+    settings = {
+        key: value
+        for key, value in json.loads(config).items()
+        if not key.startswith("_") and "implementation" not in key and key != "auto_map"
+    }
+    for key, value in settings.items():
+        is_rate = ("dropout" in key or "pdrop" in key) and isinstance(value, float)
+        if dropout is not None and is_rate:
+            # Dropout inside attention would keep it off the fused kernel.
+            settings[key] = 0.0 if "att" in key else dropout
+    with _CHANGING_GLOBALS, no_init_weights():
+        model = AutoModel.from_config(AutoConfig.for_model(**settings), trust_remote_code=False)
+    return _encoding_part(model).float()
+
+
+def _encoding_part(model: Any) -> Any:
+    if hasattr(model, "decoder"):
+        return model.get_encoder()
+    if getattr(model, "pooler", None) is not None:
+        model.pooler = None
+    return model
+
+
+def pool(states: Tensor, mask: Tensor, mode: str) -> Tensor:
+    """One vector for each text, from the states of the tokens that `mask` marks."""
+    states, weights = states.float(), mask.float()[..., None]
+    positions = torch.arange(1, states.shape[1] + 1, device=states.device)[:, None]
+    if mode == "max":
+        return (states - 1e9 * (1 - weights)).amax(dim=1)
+    if mode == "cls":
+        return states[:, 0]
+    if mode == "lasttoken":
+        weights = (positions == (positions * weights).amax(dim=1, keepdim=True)).float()
+    elif mode == "weightedmean":
+        weights = weights * positions
+    totals = weights.sum(dim=1).clamp(min=1)
+    return (states * weights).sum(dim=1) / (totals.sqrt() if "sqrt" in mode else totals)
