@@ -10,7 +10,7 @@ with keeping_global_state():
     from skhtc._version import __version__
     from skhtc.base._explanation import Explanation
     from skhtc.ensemble import HierarchicalEnsemble
-    from skhtc.hierarchy import Hierarchy
+    from skhtc.hierarchy import Hierarchy, HierarchyDiff
     from skhtc.io import load
     from skhtc.linear._estimator import LocalPerNodeLinear
     from skhtc.text._transformer import TextFeatures
@@ -23,6 +23,7 @@ __all__ = [
     "Explanation",
     "HierarchicalEnsemble",
     "Hierarchy",
+    "HierarchyDiff",
     "LocalPerNodeCNN",
     "LocalPerNodeLinear",
     "PeerHTCClassifier",

@@ -129,8 +129,8 @@ class Outline:
         return self
 
 
-def outline_paths(paths: Iterable[Any], sep: str = SEP) -> Outline:
-    outline = Outline(sep=sep)
+def outline_paths(paths: Iterable[Any], sep: str | None = SEP) -> Outline:
+    outline = Outline(sep=sep or SEP)
     seen = set()
     for row, path in enumerate(paths):
         key = tuple(path) if isinstance(path, list | np.ndarray) else path

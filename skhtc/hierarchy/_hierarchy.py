@@ -13,21 +13,26 @@ from skhtc._graph import outline as outlines
 from skhtc._graph.graph import ROOT, Graph
 from skhtc._graph.outline import SEP, Node, Outline, clean, split_path
 from skhtc._graph.walking import walk_depth_first
-from skhtc._labels.encoding import encode
+from skhtc._labels.encoding import SEP_RULE, encode
 from skhtc._labels.parsing import parse_y
 from skhtc._utils.ragged import Array, object_array
-from skhtc._utils.validation import NONE, SEPARATOR, integer
-from skhtc.hierarchy.readers._files import read_outline
-from skhtc.hierarchy.readers._tables import Columns, outline_frame
+from skhtc._utils.validation import NONE, check_same_length, integer, one_of
+from skhtc.hierarchy import _relabelling
+from skhtc.hierarchy._codes import outline_codes
+from skhtc.hierarchy._diff import HierarchyDiff, compare
+from skhtc.hierarchy._docs import documented
+from skhtc.hierarchy.readers._files import outline_frame, read_outline
+from skhtc.hierarchy.readers._paths import refuse_other_separator
+from skhtc.hierarchy.readers._records import Options
 
 
 class Hierarchy:
     """An immutable tree or directed acyclic graph of labels.
 
     Build one with :meth:`from_paths`, :meth:`from_edges`, :meth:`from_dict`, :meth:`from_frame`,
-    :meth:`from_networkx` or :meth:`read`. A node is its whole path where the hierarchy comes from
-    paths, and its id where it comes from edges. The root is implicit and never counted. Methods
-    that take a node accept its id, its path or, if no other node shares it, its name.
+    :meth:`from_codes`, :meth:`from_networkx` or :meth:`read`. A node is its whole path where the
+    hierarchy comes from paths, and its id where it comes from edges. The root is implicit and never
+    counted.
 
     Examples
     --------
@@ -58,15 +63,31 @@ class Hierarchy:
         return cls(graph)
 
     @classmethod
-    def from_paths(cls, paths: Iterable[Any], sep: str = SEP) -> "Hierarchy":
-        """Build a tree from paths: strings joined by `sep`, or sequences of names."""
-        SEPARATOR.check("sep", sep)
+    @documented
+    def from_paths(cls, paths: Iterable[Any], sep: str | None = SEP) -> "Hierarchy":
+        """Build a tree from paths.
+
+        Parameters
+        ----------
+        paths : iterable
+            Strings joined by `sep`, or sequences of names.
+        {sep}
+
+        Returns
+        -------
+        {built}
+        """
+        SEP_RULE.check("sep", sep)
         if isinstance(paths, str):
             raise ValueError("paths is one bare string. Pass a list of paths.")
         rows = np.asarray(paths).tolist() if hasattr(paths, "columns") else paths
-        return cls._checked(outlines.outline_paths(rows, sep))
+        hierarchy = cls._checked(outlines.outline_paths(rows, sep))
+        if sep is not None and hierarchy.depth == 1:
+            refuse_other_separator(list(hierarchy.names))
+        return hierarchy
 
     @classmethod
+    @documented
     def from_edges(
         cls,
         parent_child_pairs: Iterable[Any],
@@ -81,18 +102,32 @@ class Hierarchy:
         parent_child_pairs : iterable of pairs
             A parent of None marks a top-level node.
         names : dict, optional
-            Readable names by id.
-        root : str or int, optional
-            The id that stands for the root, and so is left out. By default, a lone top node
-            called "root", in any letter case.
+            The readable names by id.
+        {root}
+
+        Returns
+        -------
+        {built}
         """
         pairs = parent_child_pairs
         pairs = np.asarray(pairs).tolist() if hasattr(pairs, "columns") else pairs
         return cls._checked(outlines.outline_edges(pairs).rename(names).drop_root(root))
 
     @classmethod
+    @documented
     def from_dict(cls, mapping: Mapping[Any, Any], *, root: Node | None = None) -> "Hierarchy":
-        """Build from ``{parent: [children]}``, read as edges, or nested dicts, read as paths."""
+        """Build from a dict.
+
+        Parameters
+        ----------
+        mapping : dict
+            ``{parent: [children]}`` is read as edges, and nested dicts are read as paths.
+        {root}
+
+        Returns
+        -------
+        {built}
+        """
         if not isinstance(mapping, Mapping):
             raise TypeError(f"mapping must be a dict, not a {type(mapping).__name__}.")
         if outlines.is_flat(mapping):
@@ -100,6 +135,7 @@ class Hierarchy:
         return cls._checked(outlines.outline_nested(mapping).drop_root(root))
 
     @classmethod
+    @documented
     def from_frame(
         cls,
         frame: Any,
@@ -109,22 +145,80 @@ class Hierarchy:
         id: Any = None,
         parent: Any = None,
         name: Any = None,
-        sep: str = SEP,
+        description: Any = None,
+        language: str | None = None,
+        sep: str | None = SEP,
         root: Node | None = None,
     ) -> "Hierarchy":
-        """Build from a DataFrame with level columns, a path column, or id and parent columns.
+        """Build from a table in any layout that :meth:`read` knows.
 
-        The arguments name the columns, as in :meth:`read`. Usual headers are recognised; a frame
-        with none of them has one column a level.
+        Parameters
+        ----------
+        frame : DataFrame
+            A frame without any usual header has one column a level.
+        {columns}
+        {sep}
+        {root}
+
+        Returns
+        -------
+        {built}
         """
-        columns = Columns(levels, path, id, parent, name)
-        return cls._checked(outline_frame(frame, columns, sep).drop_root(root))
+        SEP_RULE.check("sep", sep)
+        options = Options(None, levels, path, id, parent, name, description, language, sep)
+        return cls._checked(outline_frame(frame, options).drop_root(root))
 
     @classmethod
-    def from_networkx(cls, graph: Any, *, root: Node | None = None) -> "Hierarchy":
-        """Build from a directed graph whose edges lead from parents to children.
+    @documented
+    def from_codes(
+        cls, codes: Iterable[Any], names: Any = None, widths: Sequence[int] | None = None
+    ) -> "Hierarchy":
+        """Build the tree of codes that extend their parents', such as 111 or 01.1.
 
-        A node's ``name`` attribute, if any, becomes its name.
+        Parameters
+        ----------
+        codes : iterable of str
+            The codes, which become the ids, as text.
+        names : dict or sequence, optional
+            The readable names, by code or in the order of `codes`.
+        widths : sequence of int, optional
+            The length of the codes at each level. Ancestors that `codes` lacks are then added, as they
+            always are for dotted codes.
+
+        Returns
+        -------
+        {built}
+        """
+        if isinstance(codes, str):
+            raise ValueError("codes is one bare string. Pass a list of codes.")
+        if names is None and isinstance(codes, Mapping):
+            names = codes
+        cleaned = [clean(code) for code in codes]
+        if None in cleaned or not cleaned:
+            raise ValueError("codes must hold at least one code, and no missing ones.")
+        for width in () if widths is None else widths:
+            integer(1).check("A width", width)
+        texts = list(map(str, cleaned))
+        if names is not None and not isinstance(names, Mapping):
+            check_same_length(codes=len(texts), names=len(names))
+            names = dict(zip(texts, names, strict=True))
+        named = {str(clean(code)): name for code, name in (names or {}).items()}
+        return cls._checked(outline_codes(list(dict.fromkeys(texts)), widths).rename(named))
+
+    @classmethod
+    @documented
+    def from_networkx(cls, graph: Any, *, root: Node | None = None) -> "Hierarchy":
+        """Build from a graph.
+
+        Parameters
+        ----------
+        graph : networkx.DiGraph
+            Its edges lead from parents to children, and a node's ``name`` attribute is its name.
+        {root}
+
+        Returns
+        -------
+        {built}
         """
         if not graph.is_directed():
             raise ValueError("graph must be directed, with edges from parents to children.")
@@ -132,6 +226,7 @@ class Hierarchy:
         return cls.from_edges(edges, names=dict(graph.nodes(data="name")), root=root)
 
     @classmethod
+    @documented
     def read(
         cls,
         file: str | os.PathLike[str],
@@ -143,13 +238,15 @@ class Hierarchy:
         id: Any = None,
         parent: Any = None,
         name: Any = None,
-        sep: str = SEP,
+        description: Any = None,
+        language: str | None = None,
+        sep: str | None = SEP,
         delimiter: str | None = None,
         root: Node | None = None,
         sheet: str | None = None,
         encoding: str = "utf-8",
     ) -> "Hierarchy":
-        """Read a taxonomy from a text, CSV, TSV, xlsx or JSON file.
+        """Read a taxonomy from a text, CSV, TSV, xlsx, JSON, YAML, SKOS or OBO file.
 
         The file alone is enough where its layout is unambiguous; otherwise the error names the
         arguments that settle it. Ids are read as text, so codes keep their leading zeros.
@@ -157,27 +254,27 @@ class Hierarchy:
         Parameters
         ----------
         file : str or path
+            The file.
         layout : {"paths", "edges"}, optional
             For a file without a header: whether a line is a path, or a parent and its children.
-        levels : list, optional
-            The columns of the levels, from the top. Give any column by header or by position.
-        path : str or int, optional
-            The column of whole paths.
-        id, parent, name : str or int, optional
-            The columns of each node's id, its parent's id and its name.
-        sep : str, default=" > "
-            What joins the parts of a path.
+        {columns}
+        {sep}
         delimiter : str, optional
-            What separates columns. By default a tab, comma, semicolon or bar.
-        root : str, optional
-            The id that stands for the root, and so is left out.
+            What separates columns. By default it is a tab, comma, semicolon or bar.
+        {root}
         sheet : str, optional
             The worksheet, if a workbook has several.
         encoding : str, default="utf-8"
+            The encoding of a text file.
+
+        Returns
+        -------
+        {built}
         """
-        SEPARATOR.check("sep", sep)
-        columns = Columns(levels, path, id, parent, name)
-        outline = read_outline(file, layout, columns, sep, delimiter, sheet, encoding)
+        SEP_RULE.check("sep", sep)
+        one_of("paths", "edges", None).check("layout", layout)
+        options = Options(layout, levels, path, id, parent, name, description, language, sep)
+        outline = read_outline(file, options, delimiter=delimiter, sheet=sheet, encoding=encoding)
         return cls._checked(outline.drop_root(root))
 
     @property
@@ -215,38 +312,213 @@ class Hierarchy:
         """Whether no node has several parents."""
         return bool(np.diff(self.graph.parents.indptr).max() <= 1)
 
+    @documented
     def index(self, node: Any) -> int:
-        """The position of a node in :attr:`nodes`."""
+        """Find a node.
+
+        Parameters
+        ----------
+        {node}
+
+        Returns
+        -------
+        position : int
+            Its position in :attr:`nodes`.
+        """
         return self.graph.position(node)
 
+    @documented
     def name(self, node: Any) -> str:
-        """The readable name of a node."""
+        """Name a node.
+
+        Parameters
+        ----------
+        {node}
+
+        Returns
+        -------
+        name : str
+            Its readable name.
+        """
         return self.graph.names[self.index(node)]
 
+    @documented
     def path(self, node: Any) -> str:
-        """The names from the top down to a node, joined. In a DAG, by its highest parents."""
+        """Spell out the way to a node. In a DAG it leads through the highest parents.
+
+        Parameters
+        ----------
+        {node}
+
+        Returns
+        -------
+        path : str
+            The names from the top down, joined.
+        """
         return self.graph.spell(self.index(node))
 
+    @documented
     def parents(self, node: Any) -> tuple[Node, ...]:
-        """The nodes directly above a node."""
+        """List the nodes directly above a node.
+
+        Parameters
+        ----------
+        {node}
+
+        Returns
+        -------
+        {nodes}
+        """
         return self.graph.at(self.graph.above(self.index(node)))
 
+    @documented
     def children(self, node: Any = None) -> tuple[Node, ...]:
-        """The nodes directly below a node; by default, the top level."""
+        """List the nodes directly below a node or, by default, the top level.
+
+        Parameters
+        ----------
+        {node}
+
+        Returns
+        -------
+        {nodes}
+        """
         return self.graph.at(self.graph.below(ROOT if node is None else self.index(node)))
 
+    @documented
     def ancestors(self, node: Any) -> tuple[Node, ...]:
-        """All nodes above a node, from the top, without the node itself."""
+        """List all nodes above a node.
+
+        Parameters
+        ----------
+        {node}
+
+        Returns
+        -------
+        {nodes}
+        """
         return self.graph.at(self.graph.ancestors(self.index(node)))
 
+    @documented
+    def descriptions(self, node: Any) -> tuple[str, ...]:
+        """List a node's definitions and synonyms.
+
+        Parameters
+        ----------
+        {node}
+
+        Returns
+        -------
+        texts : tuple of str
+            They may be none.
+        """
+        return self.graph.descriptions[self.index(node)]
+
+    @documented
+    def with_descriptions(self, mapping: Mapping[Any, Any]) -> "Hierarchy":
+        """Add definitions and synonyms, from which a model can know a node without documents.
+
+        Parameters
+        ----------
+        mapping : dict
+            A text, or a list of texts, for each of some nodes.
+
+        Returns
+        -------
+        {built}
+        """
+        outline = self.graph.outline()
+        for node, given in mapping.items():
+            texts = list(given) if isinstance(given, list | tuple) else [given]
+            texts = [text for text in texts if pd.isna(text) is not True]
+            if not all(isinstance(text, str) for text in texts):
+                raise ValueError(f"The description of {node!r} must be a string or a list of them.")
+            outline.describe(self.nodes[self.index(node)], texts)
+        return Hierarchy(Graph(outline))
+
+    def diff(self, other: "Hierarchy") -> HierarchyDiff:
+        """Find the nodes that a later version adds, removes, renames and moves.
+
+        Nodes are matched by id or, failing that, by their names and their children. A renamed leaf
+        without an id of its own counts as removed and added.
+
+        Parameters
+        ----------
+        other : Hierarchy
+            The later version.
+
+        Returns
+        -------
+        changes : HierarchyDiff
+            The changes, which :meth:`relabel` takes as its mapping.
+        """
+        return compare(self.graph, other.graph)
+
+    @documented
+    def relabel(self, Y: Any, mapping: Mapping[Any, Any] | HierarchyDiff) -> Any:
+        """Carry labels from an earlier version into this hierarchy.
+
+        Labels that are left without a place raise an error that names them.
+
+        Parameters
+        ----------
+        {Y}
+        mapping : dict or HierarchyDiff
+            The new node of each old one that was renamed, moved or merged, or None to drop it. The
+            entry of an inner node carries the paths below it too.
+
+        Returns
+        -------
+        Y : labels of n_samples rows
+            The new labels, in the same form.
+        """
+        return _relabelling.relabel(self.graph, Y, mapping)
+
+    @documented
+    def roll_up(self, Y: Any, depth: int) -> Any:
+        """Replace the labels that lie below a level by their ancestors.
+
+        Parameters
+        ----------
+        {Y}
+        depth : int
+            The deepest level to keep.
+
+        Returns
+        -------
+        Y : labels of n_samples rows
+            The shorter labels, in the same form.
+        """
+        integer(1).check("depth", depth)
+        return _relabelling.roll_up(self.graph, Y, depth)
+
+    @documented
     def encode(self, Y: Any) -> sparse.csr_array:
-        """Turn any form of Y into a sparse indicator of its labels and their ancestors."""
+        """Turn labels into an indicator of them and their ancestors.
+
+        Parameters
+        ----------
+        {Y}
+
+        Returns
+        -------
+        indicator : sparse array of shape (n_samples, n_nodes)
+            Its columns follow :attr:`nodes`.
+        """
         return encode(parse_y(Y, self.sep), self.graph).astype(np.int64)
 
     def decode(self, indicator: Any) -> Array:
         """Turn an indicator into its most specific nodes.
 
-        The result has one node a row or, if some row has several or none, one set a row.
+        Parameters
+        ----------
+        indicator : array-like or sparse array of shape (n_samples, n_nodes)
+            Its columns follow :attr:`nodes`.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+            One node a row or, if some row has several or none, one set a row.
         """
         specific = self.graph.most_specific(
             encode(parse_y(sparse.csr_array(indicator), self.sep), self.graph)
@@ -256,17 +528,44 @@ class Hierarchy:
             return nodes
         return object_array([set(row) for row in np.split(nodes, specific.indptr[1:-1])])
 
+    @documented
     def truncate(self, depth: int) -> "Hierarchy":
-        """The hierarchy without the levels below `depth`."""
+        """Leave out the lower levels.
+
+        Parameters
+        ----------
+        depth : int
+            The deepest level to keep.
+
+        Returns
+        -------
+        {built}
+        """
         integer(1).check("depth", depth)
         return Hierarchy(Graph(self.graph.outline(self.graph.levels <= depth)))
 
+    @documented
     def subtree(self, node: Any) -> "Hierarchy":
-        """A node and all nodes below it. They keep their ids, and the node becomes the top."""
+        """Keep a node and all nodes below it. They keep their ids, and the node becomes the top.
+
+        Parameters
+        ----------
+        {node}
+
+        Returns
+        -------
+        {built}
+        """
         return Hierarchy(Graph(self.graph.outline(self.graph.is_under([self.index(node)]))))
 
     def to_edges(self) -> list[tuple[Node | None, Node]]:
-        """(parent, child) pairs. A top-level node without children has the parent None."""
+        """List the edges.
+
+        Returns
+        -------
+        edges : list of (parent, child)
+            A top-level node without children has the parent None.
+        """
         return [
             (parent, self.graph.nodes[position])
             for position, parent in self._links()
@@ -274,16 +573,30 @@ class Hierarchy:
         ]
 
     def to_frame(self) -> pd.DataFrame:
-        """A table of id, parent, name and level, with a row for each parent of each node."""
+        """Make a table with a row for each parent of each node.
+
+        Returns
+        -------
+        frame : DataFrame
+            Its columns are ``id``, ``parent``, ``name``, ``level`` and any ``descriptions``.
+        """
         rows = [
             (self.graph.nodes[n], parent, self.graph.names[n], self.graph.levels[n])
             for n, parent in self._links()
         ]
         frame = pd.DataFrame(rows, columns=["id", "parent", "name", "level"], dtype=object)
+        if any(self.graph.descriptions):
+            frame["descriptions"] = [self.graph.descriptions[n] for n, _ in self._links()]
         return frame.astype({"level": int})
 
     def to_networkx(self) -> Any:
-        """A ``networkx.DiGraph`` with edges from parents to children, and ``name`` attributes."""
+        """Make a graph.
+
+        Returns
+        -------
+        graph : networkx.DiGraph
+            Its edges lead from parents to children, and its nodes have ``name`` attributes.
+        """
         import networkx
 
         graph = networkx.DiGraph()
@@ -292,7 +605,18 @@ class Hierarchy:
         return graph
 
     def to_text(self, max_depth: int | None = None) -> str:
-        """Draw the hierarchy. A node with several parents is opened under the first."""
+        """Draw the hierarchy. A node with several parents is opened under the first.
+
+        Parameters
+        ----------
+        max_depth : int, optional
+            The deepest level to draw.
+
+        Returns
+        -------
+        text : str
+            One line for each node.
+        """
         (NONE | integer(1)).check("max_depth", max_depth)
         return "\n".join(
             lines + self.graph.names[node] + (" (also above)" if is_repeat else "")

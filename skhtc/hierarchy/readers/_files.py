@@ -1,56 +1,133 @@
-"""Opening a taxonomy file and finding its layout."""
+"""Opening a taxonomy file in its format, and saying which arguments would read it."""
 
 import codecs
-import csv
-import io
 import json
 import os
 import re
+import warnings
 import zipfile
-from itertools import islice
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import permutations
 from pathlib import Path
+from typing import Any
 
-import pandas as pd
+import numpy as np
 
+from skhtc._graph.graph import Graph
 from skhtc._graph.outline import Outline
 from skhtc._utils.limits import MAX_FILE_BYTES
-from skhtc._utils.validation import one_of
-from skhtc.hierarchy.readers._headerless import outline_cells, outline_path_lines
-from skhtc.hierarchy.readers._json import outline_json
-from skhtc.hierarchy.readers._tables import Columns, Table, match_header, outline_table
+from skhtc.hierarchy.readers import _libraries
+from skhtc.hierarchy.readers._cells import outline_text, outline_workbook
+from skhtc.hierarchy.readers._documents import outline_document
+from skhtc.hierarchy.readers._headerless import DELIMITERS
+from skhtc.hierarchy.readers._headers import read_heading
+from skhtc.hierarchy.readers._records import Options, Records, UnclearError
+from skhtc.hierarchy.readers._relations import relate
 
-_DELIMITERS = "\t;|,"
-_ROWS_ABOVE_HEADER = 20
-# "#1 Best Sellers" and "#tags > #food" are categories.
-_COMMENT = re.compile(r"#+(\s.*|[^\d\s][^>\t]*)?|// .*|```\w*", re.DOTALL)
+Reader = Callable[[Options], Outline]
+
+_FORMATS = {
+    **dict.fromkeys([".xlsx", ".xlsm"], "xlsx"),
+    **dict.fromkeys([".yaml", ".yml"], "yaml"),
+    **dict.fromkeys([".ttl", ".nt"], "turtle"),
+    **dict.fromkeys([".rdf", ".owl", ".xml", ".skos"], "by content"),
+    ".json": "json",
+    ".jsonl": "jsonl",
+    ".obo": "obo",
+}
+_UNSUPPORTED = (
+    ".xls .xlsb .ods .numbers .pdf .doc .docx .html .htm .zip .gz .parquet .jsonld .n3 .sql"
+)
+# What a file starts with, for those whose name does not say.
+_OPENINGS = {
+    "turtle": re.compile(r"(\s*#.*\n)*\s*(@prefix|@base|PREFIX \S*:|<\w+://\S*>\s+<)"),
+    "xml": re.compile(r"\s*<(\?xml|rdf:|!DOCTYPE|html)"),
+    "obo": re.compile(r"\s*(format-version:|\[Term\])"),
+    "json": re.compile(r'\s*(\{\s*"|\[\s*[\[{"])'),
+}
+_SUPPORTED = "Save it as CSV, TSV, text, xlsx, JSON, YAML, OBO, or SKOS in Turtle or RDF/XML."
+_MOST_COLUMNS_TO_TRY = 6
 
 
 def read_outline(
     file: str | os.PathLike[str],
-    layout: str | None,
-    columns: Columns,
-    sep: str,
+    options: Options,
+    *,
     delimiter: str | None,
     sheet: str | None,
     encoding: str,
 ) -> Outline:
-    one_of("paths", "edges", None).check("layout", layout)
     file = Path(file).expanduser()
     if file.stat().st_size > MAX_FILE_BYTES:
         raise ValueError(f"{file} is larger than the limit of {MAX_FILE_BYTES:,} bytes.")
     try:
-        if file.suffix.lower() in (".xlsx", ".xlsm"):
-            table = _read_sheet(file, sheet)
-            lines = {n: "\t".join(row).strip() for n, row in table.items()}
-            return _outline_rows({"\t": table}, lines, layout, columns, sep)
-        text = _read_text(file, encoding)
-        if file.suffix.lower() == ".json":
-            return outline_json(json.loads(text), layout, columns, sep)
-        tables = {d: _split(text, d) for d in delimiter or _DELIMITERS if d in text}
-        lines = {n: line.rstrip(_DELIMITERS + " ") for n, line in enumerate(text.split("\n"), 1)}
-        return _outline_rows(tables or {"\t": _split(text, "\t")}, lines, layout, columns, sep)
-    except (ValueError, csv.Error, zipfile.BadZipFile, RecursionError) as error:
+        return _read_or_advise(*_open(file, delimiter, sheet, encoding), options)
+    except (ValueError, zipfile.BadZipFile, RecursionError) as error:
         raise ValueError(f"Cannot read {file.name}. {error}") from None
+
+
+def outline_frame(frame: Any, options: Options) -> Outline:
+    """A frame without any usual header has one column a level."""
+    if not hasattr(frame, "columns"):
+        raise TypeError(f"frame must be a DataFrame, not a {type(frame).__name__}.")
+    header = list(frame.columns)
+    records = Records(header, dict(enumerate(np.asarray(frame, dtype=object).tolist())))
+    try:
+        return _read_or_advise(partial(relate, records), header, options)
+    except UnclearError:
+        if options.columns or any(
+            read_heading(str(cell)).role in ("id", "path") for cell in header
+        ):
+            raise
+    only = {"path": 0} if len(header) == 1 else {"levels": range(len(header))}
+    return relate(records, options._replace(**only))  # type: ignore[arg-type]
+
+
+def _open(
+    file: Path, delimiter: str | None, sheet: str | None, encoding: str
+) -> tuple[Reader, list[Any]]:
+    """A function that reads the file under some options, and the cells that may be its header."""
+    suffix = file.suffix.lower()
+    if suffix in _UNSUPPORTED.split():
+        raise ValueError(f"The {suffix} format is not supported. {_SUPPORTED}")
+    kind = _FORMATS.get(suffix, "text")
+    text = "" if kind == "xlsx" else _read_text(file, encoding)
+    if kind in ("text", "by content"):
+        kind = next((k for k, opening in _OPENINGS.items() if opening.match(text[:5000])), kind)
+    if kind == "by content" or (kind == "xml" and "rdf-syntax-ns" not in text):
+        raise ValueError(f"XML and HTML are not supported, other than SKOS. {_SUPPORTED}")
+    unusable = {
+        "delimiter": delimiter is not None and kind != "text",
+        "sheet": sheet is not None and kind != "xlsx",
+        "encoding": encoding != "utf-8" and kind == "xlsx",
+    }
+    for name in filter(unusable.get, unusable):
+        raise ValueError(f"{name}= cannot apply to a file in the {kind} format.")
+    if kind == "xlsx":
+        return partial(outline_workbook, file, sheet), []
+    if kind == "text":
+        first_line = next(filter(str.strip, text.split("\n")), "")
+        header = [cell.strip(' "') for cell in re.split(f"[{DELIMITERS}]", first_line)]
+        return partial(outline_text, text, delimiter), header
+    if kind in ("turtle", "xml", "obo"):
+        records = _libraries.read_obo(text) if kind == "obo" else _libraries.read_skos(text, kind)
+        return partial(_relate_concepts, records), []
+    if kind == "jsonl":
+        data = [json.loads(line) for line in text.split("\n") if line.strip()]
+    else:
+        data = json.loads(text) if kind == "json" else _libraries.read_yaml(text)
+    if isinstance(data, dict) and {"@context", "@graph"} & data.keys():
+        raise ValueError(f"JSON-LD is not supported. {_SUPPORTED}")
+    is_table = isinstance(data, list) and data and isinstance(data[0], dict)
+    return partial(outline_document, data), list(data[0]) if is_table else []
+
+
+def _relate_concepts(records: Records, options: Options) -> Outline:
+    options.refuse(
+        "the format says how its concepts relate", "layout", "levels", "path", "id", "parent"
+    )
+    return relate(records, options)
 
 
 def _read_text(file: Path, encoding: str) -> str:
@@ -65,76 +142,38 @@ def _read_text(file: Path, encoding: str) -> str:
     return text.replace("\xa0", " ")
 
 
-def _read_sheet(file: Path, sheet: str | None) -> Table:
-    frames = pd.read_excel(file, None, header=None, dtype=str, na_filter=False, engine="openpyxl")
-    filled = [name for name, frame in frames.items() if not frame.empty]
-    if sheet not in filled and (sheet is not None or len(filled) != 1):
-        raise ValueError(f"Pass sheet= to choose among its filled sheets, {filled}.")
-    return _tidy(dict(enumerate(frames[sheet or filled[0]].to_numpy().tolist(), 1)))
+def _read_or_advise(read: Reader, header: list[Any], options: Options) -> Outline:
+    """If the reading is unclear, try other arguments, and name those that work."""
+    try:
+        return read(options)
+    except UnclearError as error:
+        if "Pass " in str(error) or options.relations:
+            raise
+        advice = []
+        for arguments in _arguments_to_try(header):
+            try:
+                with warnings.catch_warnings(action="ignore"):
+                    graph = Graph(read(options._replace(**arguments)))
+            except ValueError:
+                continue
+            if "parent" not in arguments or graph.depth > 1:
+                call = ", ".join(f"{key}={value!r}" for key, value in arguments.items())
+                advice.append(f"{call} ({len(graph):,} nodes, depth {graph.depth})")
+        ending = f" These arguments read it: {'; or '.join(advice[:6])}." if advice else ""
+        raise UnclearError(f"{error}{ending}") from None
 
 
-def _split(text: str, delimiter: str) -> Table:
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-    return _tidy(dict(enumerate(reader, 1)))
-
-
-def _tidy(table: Table) -> Table:
-    """Strip the cells, and drop comments, empty rows and empty columns on the left."""
-    rows = {number: [cell.strip() for cell in row] for number, row in table.items()}
-    rows = {
-        n: row
-        for n, row in rows.items()
-        if "".join(row).strip(_DELIMITERS) and not _COMMENT.fullmatch(row[0])
-    }
-    margin = min((row.index(next(filter(None, row))) for row in rows.values()), default=0)
-    return {n: row[margin:] for n, row in rows.items()}
-
-
-def _outline_rows(
-    tables: dict[str, Table], lines: dict[int, str], layout: str | None, wanted: Columns, sep: str
-) -> Outline:
-    """Read whichever of the file's possible splits into cells makes sense."""
-    lines = {n: s for n, s in lines.items() if s.strip() and not _COMMENT.fullmatch(s.strip())}
-    if not lines:
-        raise ValueError("It holds no categories.")
-    by_position = wanted.fix_layout and all(isinstance(c, int) for c in wanted.given)
-    if not by_position and (outline := _outline_with_header(tables, wanted, sep)):
-        return outline
-    if wanted.given and not by_position:
-        start = next(iter(lines.values()))
-        raise ValueError(f"No header has the columns {wanted.given}. The file starts {start!r}.")
-
-    def share_split(delimiter: str) -> float:
-        return sum(any(row[1:]) for row in tables[delimiter].values()) / len(lines)
-
-    # Names hold commas more often than tabs, so a tab needs less evidence.
-    likely = [d for d in tables if share_split(d) > (0.5 if d == "," else 0.25 * (d != "\t"))]
-    # Beside columns, a bare ">" is more likely part of a name.
-    n_paths = sum((sep if likely else sep.strip()) in line for line in lines.values())
-    has_paths = layout != "edges" and 4 * n_paths >= len(lines)
-    if not by_position and (has_paths or not likely):
-        is_indented = 0 < sum(line[0].isspace() for line in lines.values()) < len(lines)
-        if is_indented and not has_paths and layout is None:
-            raise ValueError(
-                "Indented outlines are not read. Write whole paths, or pass "
-                'layout="paths" if the lines are plain names.'
-            )
-        return outline_path_lines({n: s.strip() for n, s in lines.items()}, sep, bool(layout))
-    table = tables[likely[0] if likely else next(iter(tables))]
-    if by_position:
-        return outline_table(table, [""] * max(map(len, table.values())), wanted, sep)
-    return outline_cells(table, layout, sep)
-
-
-def _outline_with_header(tables: dict[str, Table], wanted: Columns, sep: str) -> Outline | None:
-    for table in tables.values():
-        for start, header in islice(table.items(), _ROWS_ABOVE_HEADER):
-            if columns := match_header(header, wanted):
-                body = {n: row for n, row in table.items() if n > start and row != header}
-                if long := [n for n, row in body.items() if any(row[len(header) :])]:
-                    raise ValueError(
-                        f"Row {long[0]} has more cells than the header. Put quotes around names "
-                        "that hold the delimiter."
-                    )
-                return outline_table(body, header, columns, sep)
-    return None
+def _arguments_to_try(header: list[Any]) -> Iterator[dict[str, Any]]:
+    yield {"layout": "edges"}
+    yield {"layout": "paths"}
+    if not 1 < len(header) <= _MOST_COLUMNS_TO_TRY:
+        return
+    roles = [read_heading(str(cell)).role for cell in header]
+    if all(header):
+        yield {
+            "levels": [c for c, role in zip(header, roles, strict=True) if role in (None, "name")]
+        }
+    positions = range(min(len(header), 3))
+    for key, parent in permutations(positions, 2):
+        names = [{"name": n} for n in positions if n not in (key, parent)]
+        yield {"id": key, "parent": parent, **(names[0] if names else {})}

@@ -2,102 +2,136 @@
 
 import re
 
-from skhtc._graph.outline import SEP, Outline, Path, outline_edges, split_path
-from skhtc.hierarchy.readers._tables import (
-    COLUMN_HELP,
-    Columns,
-    Table,
-    outline_paths_with_ids,
-    outline_table,
-)
+from skhtc._graph.outline import SEP, Outline, outline_edges
+from skhtc.hierarchy._codes import are_codes
+from skhtc.hierarchy.readers._levels import find_staircase
+from skhtc.hierarchy.readers._records import Options, Records, Rows, UnclearError
+from skhtc.hierarchy.readers._relations import relate
 
-_ID_THEN_PATH = re.compile(r"(?P<id>[\w.-]*\d[\w.-]*)(\s+-\s+|\s*[\t,;|]\s*)(?P<path>.+)")
+DELIMITERS = "\t;|,"
+
+# An id has a digit or is a URI, and a colon or a dash sets it off only between spaces.
+_ID = r"[\w.-]*\d[\w.-]*|\w+://\S+"
+_ID_THEN_PATH = re.compile(rf"(?P<id>{_ID})(\s+[-:]\s+|\s*[\t,;|]\s*)(?P<path>.+)")
 _PATH_THEN_ID = re.compile(r"(?P<path>.+?)\s*[\t,;|]\s*(?P<id>\d[\w.-]*)")
+_CODE_THEN_NAME = re.compile(r"(?P<id>\d[\d.-]*|[A-Z])\s+(?P<path>[^\W\d].*)")
 _HEADINGS = {"category", "categories", "label", "labels", "name", "taxonomy"}
 
-LAYOUT_HELP = (
-    'Pass layout="edges" if a row is a parent and its children, layout="paths" if it is a path '
-    f"from the top, or name the columns by header or position: {COLUMN_HELP}."
-)
+
+def outline_headerless(
+    tables: dict[str, Rows], lines: dict[int, str], options: Options, faults: dict[str, str | None]
+) -> Outline:
+    def share_split(delimiter: str) -> float:
+        return sum(any(row[1:]) for row in tables[delimiter].values()) / len(lines)
+
+    # Names hold commas more often than tabs, so a tab needs less evidence.
+    least_shares = {"\t": 0.0, ",": 0.5}
+    likely = [d for d in tables if share_split(d) > least_shares.get(d, 0.25)]
+    sep = options.sep or SEP
+    # Beside columns, a bare ">" is more likely part of a name.
+    n_paths = sum((sep if likely else sep.strip() or sep) in line for line in lines.values())
+    has_paths = 4 * n_paths >= len(lines)
+    if not options.columns and (has_paths or not likely):
+        if options.layout == "edges":
+            options.refuse("the lines are paths or names, and not parents with children", "layout")
+        return _outline_lines(lines, options, has_paths)
+    delimiter = likely[0] if likely else next(iter(tables))
+    if faults[delimiter]:
+        raise ValueError(faults[delimiter])
+    table = tables[delimiter]
+    records = Records([""] * max(map(len, table.values())), table)
+    if options.columns:
+        options.refuse("the columns are given", "layout")
+        return relate(records, options)
+    return _outline_rows(records, options)
 
 
-def outline_path_lines(lines: dict[int, str], sep: str, is_certain: bool) -> Outline:
-    """One path a line, perhaps with an id before or after it."""
-    numbers = list(lines)
-    body = numbers[1:] if len(numbers) > 1 else numbers
-    ids = {}
-    for pattern in (_ID_THEN_PATH, _PATH_THEN_ID):
+def _outline_lines(lines: dict[int, str], options: Options, has_paths: bool) -> Outline:
+    """One path or name a line, perhaps with an id before or after it."""
+    is_indented = 0 < sum(line[0].isspace() for line in lines.values()) < len(lines)
+    lines = {number: line.strip() for number, line in lines.items()}
+    patterns = [_ID_THEN_PATH, _PATH_THEN_ID]
+    for pattern in patterns if has_paths or options.layout else [*patterns, _CODE_THEN_NAME]:
         matches = {n: match for n, line in lines.items() if (match := pattern.fullmatch(line))}
         if 2 * len({match["id"] for match in matches.values()}) > max(2, len(lines)):
-            first = min(matches)  # anything above is a title
-            if bare := [n for n in lines if n not in matches and (n > first or sep in lines[n])]:
-                raise ValueError(f"Line {bare[0]}, {lines[bare[0]]!r}, has no id, unlike most.")
-            ids = {n: match["id"] for n, match in matches.items()}
-            lines = {n: _unquote(match["path"]) for n, match in matches.items()}
-            break
-    paths: dict[int, Path] = {}
-    splitter = _choose_splitter(list(lines.values()), sep, is_certain)
-    for number, line in lines.items():
+            return _outline_lines_with_ids(lines, matches, options, has_paths)
+    if is_indented and not has_paths and options.layout is None:
+        raise UnclearError("Indented outlines are not read. Write whole paths.")
+    if tabbed := [number for number, line in lines.items() if "\t" in line]:
+        raise UnclearError(f"Line {tabbed[0]} has several columns, but there is no header.")
+    if options.layout is None and len(lines) > 1:
+        lines = _without_heading(lines, options.sep or SEP)
+    return relate(Records(["path"], {n: [_unquote(line)] for n, line in lines.items()}), options)
+
+
+def _outline_lines_with_ids(
+    lines: dict[int, str], matches: dict[int, re.Match[str]], options: Options, has_paths: bool
+) -> Outline:
+    first, sep = min(matches), options.sep or SEP  # anything above is a title
+    if bare := [n for n in lines if n not in matches and (n > first or sep in lines[n])]:
+        raise ValueError(f"Line {bare[0]}, {lines[bare[0]]!r}, has no id, unlike most.")
+    rows = {n: [match["id"], _unquote(match["path"])] for n, match in matches.items()}
+    if tabbed := [number for number, row in rows.items() if "\t" in row[1]]:
+        raise UnclearError(f"Line {tabbed[0]} has several columns, but there is no header.")
+    if not has_paths and options.layout is None:
         try:
-            if "\t" in line:
-                raise ValueError(f"It has several columns. Add a header, or pass {COLUMN_HELP}.")
-            paths[number] = split_path(_unquote(line), splitter)
-        except ValueError as error:
-            raise ValueError(f"In line {number}: {error}") from None
-    if not ids and not is_certain and body != numbers:
-        title = lines[numbers[0]]
-        is_alone = len(paths[numbers[0]]) == 1 and all(paths[n][:1] != (title,) for n in body)
-        is_set_off = body[0] - numbers[0] > 1 and body[-1] - body[0] == len(body) - 1
-        is_wordy = len(title.split()) > 4 or re.search(r":|\d{4}|taxonomy", title.lower())
-        if is_alone and title.lower() in _HEADINGS:
-            del paths[numbers[0]]
-        elif is_alone and (is_set_off or is_wordy):
-            raise _might_be_title(numbers[0], [title])
-    return outline_paths_with_ids(paths, dict(ids), sep)
+            return relate(Records(["code", "name"], rows), options)
+        except UnclearError:
+            pass  # the ids show no structure, so it is a flat list
+    return relate(Records(["id", "path"], rows), options)
 
 
 def _unquote(line: str) -> str:
     return line[1:-1].replace('""', '"') if line[:1] == line[-1:] == '"' else line
 
 
-def _choose_splitter(lines: list[str], sep: str, is_certain: bool) -> str:
-    if sep != SEP:
-        return sep
-    tops = [line.split(">")[0].strip() for line in lines]
-    unspaced = {t for t, line in zip(tops, lines, strict=True) if ">" in line and sep not in line}
-    if sum(top in unspaced for top in tops) > len(unspaced):
-        return ">"
-    if not is_certain and not any(sep in line for line in lines):
-        for other in (">", "/", "::", "\\", "."):
-            if 2 * sum(other in line for line in lines) >= len(lines):
-                raise ValueError(
-                    f"Many lines hold {other!r}. Pass sep={other!r} if it joins the parts of a "
-                    'path, or layout="paths" if the lines are plain names.'
-                )
-    return sep
+def _without_heading(lines: dict[int, str], sep: str) -> dict[int, str]:
+    first, *body = lines
+    title, sep = lines[first], sep.strip() or sep
+    if sep in title or any(lines[n].split(sep)[0].strip() == title for n in body):
+        return lines
+    if title.lower() in _HEADINGS:
+        return {number: lines[number] for number in body}
+    is_set_off = body[0] - first > 1 and body[-1] - body[0] == len(body) - 1
+    if is_set_off or len(title.split()) > 4 or re.search(r":|\d{4}|taxonomy", title.lower()):
+        raise _might_be_title(first, [title])
+    return lines
 
 
 def _might_be_title(number: int, cells: list[str]) -> ValueError:
-    return ValueError(
+    return UnclearError(
         f"Row {number}, {cells}, is linked to no other row, so it may be a title or a header. "
-        f"If it is a title, start it with '#'. Otherwise: {LAYOUT_HELP}"
+        "If it is a title, start it with '# '."
     )
 
 
-def outline_cells(table: Table, layout: str | None, sep: str) -> Outline:
-    """Rows that each hold a parent and its children, or a path."""
-    if (layout or _tell_layout(table)) == "paths":
-        width = max(map(len, table.values()))
-        return outline_table(table, range(width), Columns(levels=range(width)), sep)
-    edges = []
-    for parent, *children in table.values():
-        edges += [(None, parent)] * bool(parent) + [(parent, child) for child in children if child]
+def _outline_rows(records: Records, options: Options) -> Outline:
+    """Rows that each hold a parent and its children, a path, a step, or a code and its name."""
+    everything = list(range(len(records.header)))
+    layout = options.layout
+    if (
+        layout is None
+        and len(everything) == 2
+        and are_codes(records.filled(0))
+        and not are_codes(records.filled(1))
+    ):
+        return relate(Records(["code", "name"], records.rows), options)
+    if layout is None and find_staircase(records, everything):
+        return relate(records, options)
+    if (layout or _tell_layout(records.rows)) == "paths":
+        return relate(records, options._replace(levels=everything))
+    options.refuse("the rows are parents with their children")
+    edges: list[tuple[str | None, str]] = []
+    for parent, *children in records.rows.values():
+        if parent:
+            edges.append((None, parent))
+        edges += [(parent, child) for child in children if child]
     outline = outline_edges(edges)
-    outline.sep = sep
+    outline.sep = options.sep or SEP
     return outline
 
 
-def _tell_layout(table: Table) -> str:
+def _tell_layout(table: Rows) -> str:
     rows = [tuple(filter(None, row)) for row in table.values()]
     if len(rows) > 1 and set(rows[0]).isdisjoint(cell for row in rows[1:] for cell in row):
         raise _might_be_title(next(iter(table)), list(rows[0]))
@@ -118,4 +152,4 @@ def _tell_layout(table: Table) -> str:
             return "edges"
         elif firsts_repeat and not is_chained:
             return "paths"
-    raise ValueError(f"The file has no usual header, and its layout is ambiguous. {LAYOUT_HELP}")
+    raise UnclearError("It has no usual header, and its rows could be read in several ways.")
