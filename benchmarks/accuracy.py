@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from common import DATA_SETS, MINILM, Results, argument_parser, load, scores, show, timed
+from common import DATA_SETS, HERE, MINILM, Results, argument_parser, load, scores, show, timed
 
 import skhtc
 from skhtc.metrics import hierarchical_scorer
@@ -11,6 +11,7 @@ from skhtc.metrics import hierarchical_scorer
 ESTIMATORS = {
     "linear": lambda: skhtc.LocalPerNodeLinear(),
     "linear-lr": lambda: skhtc.LocalPerNodeLinear("lr"),
+    "semantic": lambda: skhtc.SemanticClassifier(memory=HERE / "results" / "vectors"),
     "cnn": lambda: skhtc.LocalPerNodeCNN(),
     "cnn-pretrained": lambda: skhtc.LocalPerNodeCNN(MINILM),
     "peer": lambda: skhtc.PeerHTCClassifier(),

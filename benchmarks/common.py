@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from skhtc import Hierarchy
 from skhtc.metrics import hierarchical_f1_score, hierarchical_precision_recall_fscore_support
 
 DATA_SETS = ["20newsgroups", "clinc150", "naics2012", "reuters21578", "arxiv2025"]
@@ -38,10 +39,36 @@ def argument_parser(
     return parser
 
 
+def read_rows(folder: Path, name: str, split: str) -> list[dict[str, Any]]:
+    with lzma.open(folder / name / f"{split}.jsonl.xz", "rt", encoding="utf-8") as lines:
+        return [json.loads(line) for line in lines]
+
+
+def splits_of(folder: Path, name: str) -> list[str]:
+    return [s for s in ("train", "dev", "test") if (folder / name / f"{s}.jsonl.xz").exists()]
+
+
+def taxonomy(folder: Path, name: str) -> Hierarchy:
+    """The hierarchy of all labels in any split, with the definitions if the set has them."""
+    rows = [row for split in splits_of(folder, name) for row in read_rows(folder, name, split)]
+    hierarchy = Hierarchy.from_paths(path for row in rows for path in row["paths"])
+    if not (folder / name / "nodes.jsonl.xz").exists():
+        return hierarchy
+    definitions = {
+        " > ".join(n["path"]): n["description"] for n in read_rows(folder, name, "nodes")
+    }
+    return hierarchy.with_descriptions({node: definitions[node] for node in hierarchy})
+
+
+def first_rows(texts: list[str], labels: list[Any], size: int) -> tuple[list[str], list[Any]]:
+    """The subsets on which few labels are measured."""
+    rows = np.random.RandomState(0).permutation(len(texts))[:size]
+    return [texts[row] for row in rows], [labels[row] for row in rows]
+
+
 def load(folder: Path, name: str, split: str) -> tuple[list[str], list[Any]]:
     """Texts with a path string each or, if some document has other than one, a set of them."""
-    with lzma.open(folder / name / f"{split}.jsonl.xz", "rt", encoding="utf-8") as lines:
-        documents = [json.loads(line) for line in lines]
+    documents = read_rows(folder, name, split)
     labels: list[Any] = [{" > ".join(path) for path in d["paths"]} for d in documents]
     if all(len(row) == 1 for row in labels):
         labels = [row.pop() for row in labels]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from accuracy import ESTIMATORS
-from common import DATA_SETS, Results, argument_parser, load, show
+from common import DATA_SETS, Results, argument_parser, load, show, splits_of
 
 import skhtc
 
@@ -73,10 +73,7 @@ def main() -> None:
     options = parser.parse_args()
     results = Results(options.results, "precision")
     for name in options.sets:
-        files = [
-            s for s in ("train", "dev", "test") if (options.data / name / f"{s}.jsonl.xz").exists()
-        ]
-        parts = [load(options.data, name, split) for split in files]
+        parts = [load(options.data, name, split) for split in splits_of(options.data, name)]
         texts, labels = (
             [item for part in side for item in part] for side in zip(*parts, strict=True)
         )

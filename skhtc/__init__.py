@@ -13,6 +13,9 @@ with keeping_global_state():
     from skhtc.hierarchy import Hierarchy, HierarchyDiff
     from skhtc.io import load
     from skhtc.linear._estimator import LocalPerNodeLinear
+    from skhtc.linear._local_classifier import LocalClassifier
+    from skhtc.review import find_label_issues, prediction_table, write_table
+    from skhtc.semantic._estimator import SemanticClassifier
     from skhtc.text._transformer import TextFeatures
 
 if TYPE_CHECKING:
@@ -24,15 +27,20 @@ __all__ = [
     "HierarchicalEnsemble",
     "Hierarchy",
     "HierarchyDiff",
+    "LocalClassifier",
     "LocalPerNodeCNN",
     "LocalPerNodeLinear",
     "PeerHTCClassifier",
+    "SemanticClassifier",
     "TextFeatures",
     "__version__",
     "datasets",
+    "find_label_issues",
     "load",
     "metrics",
     "model_selection",
+    "prediction_table",
+    "write_table",
 ]
 
 # These import torch, which takes seconds, so they wait until they are asked for.

@@ -53,10 +53,9 @@ class Blend(Model):
     def scores(self, X: Inputs, query: Query) -> Scores:
         parts = []
         for rows in self._chunks(len(X)):
-            own = query if query.allowed is None else replace(query, allowed=query.allowed[rows])
             chunk = X.take(rows)
             scores = [member.predictor_.scores(chunk, EVERY_LABEL) for member in self.members]
-            parts.append(self._blend(scores, own))
+            parts.append(self._blend(scores, query.take(rows)))
         return Scores.stack(parts)
 
     def blend_held_out(self, scores: list[Scores], query: Query) -> Scores:

@@ -1,6 +1,6 @@
 """What a model is asked for, and what it answers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -33,6 +33,10 @@ class Query:
     floor: float = 0.0
     is_greedy: bool = False
     allowed: Array | None = None
+
+    def take(self, rows: Array | slice) -> "Query":
+        """The query for some of the documents."""
+        return self if self.allowed is None else replace(self, allowed=self.allowed[rows])
 
     def select(self, table: Array, nodes: Array, space: LabelSpace) -> SparseRows:
         """What is wanted of a table of log-scores, whose columns are `nodes`."""

@@ -51,11 +51,14 @@ class Recurrence:
         is_majority = is_trial & (others_for >= others_against)
         if not is_majority.any():
             return None
-        features = _features(others_for[is_trial], others_against[is_trial])
-        prior = np.array([0.5, 1.0, 0.0])
+        sizes = labels.repeat(np.diff(data.sketch.indptr)[data.trainable])[firsts]
+        features = _features(
+            *(a[is_trial] for a in (others_for, others_against, np.tile(sizes, 2)))
+        )
+        prior = np.array([0.5, 1.0, 0.0, 0.0])
         fitted = fit_logistic(features, is_true[is_trial], weights[is_trial], prior, n_positive=1)
         accuracy = np.average(is_true[is_majority], weights=weights[is_majority])
-        odds = (fitted @ _features(n_for, n_against)).astype(np.float32)
+        odds = (fitted @ _features(n_for, n_against, sizes)).astype(np.float32)
         return cls(keys, odds, float(accuracy), n_repeated)
 
     def recall(self, fingerprints: Array, nodes: Array) -> Array:
@@ -91,6 +94,7 @@ def _pair(fingerprints: Array, nodes: Array, multiplier: int) -> Array:
     return fingerprints + nodes.astype(np.uint64) * np.uint64(multiplier)
 
 
-def _features(n_for: Array, n_against: Array) -> Array:
+def _features(n_for: Array, n_against: Array, n_pieces: Array) -> Array:
+    """A word or two can be the same by chance, so shortness counts too."""
     ratio = np.log((n_for + 0.5) / (n_against + 0.5))
-    return np.stack([ratio, np.ones(len(ratio)), n_against > 0])
+    return np.stack([ratio, np.ones(len(ratio)), n_against > 0, 3 * np.exp(-n_pieces / 8)])

@@ -14,8 +14,8 @@ from skhtc._utils.ragged import Array, SparseRows
 from skhtc._utils.regression import fit_logistic, fit_softmax, softmax
 from skhtc._utils.selection import top_entries
 
-_HEAD_SIZE = 16
-_LONGEST_WITHOUT_TAIL = 32
+_SHORTEST_HEAD, _LONGEST_HEAD = 16, 48
+_LABELS_PER_HEAD_ENTRY = 16
 _ABSENT = -60.0  # the log-score of a label that a held-out fold's model could not answer
 # The log-odds with which each row's best label is known from elsewhere, or NaN.
 Recall = Callable[[Array], Array]
@@ -23,7 +23,9 @@ Recall = Callable[[Array], Array]
 
 def head_size_for(space: LabelSpace) -> int:
     n_labels = len(space.candidates)
-    return n_labels if n_labels <= _LONGEST_WITHOUT_TAIL else _HEAD_SIZE
+    if n_labels <= 2 * _SHORTEST_HEAD:
+        return n_labels
+    return min(max(n_labels // _LABELS_PER_HEAD_ENTRY, _SHORTEST_HEAD), _LONGEST_HEAD)
 
 
 class Head(NamedTuple):

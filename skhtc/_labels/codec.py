@@ -104,6 +104,15 @@ class LabelCodec:
             return labels.astype(self.form.dtype)
         return labels
 
+    def classes(self, candidates: Array | None) -> tuple[Array, Array]:
+        """The nodes and labels of ``classes_``: the candidates sorted or, with None, all nodes."""
+        nodes = np.arange(len(self.graph)) if candidates is None else candidates
+        labels = self.flat_labels(nodes)
+        if labels.dtype == object:
+            labels = object_array([str(label) for label in labels])
+        order = slice(None) if candidates is None else np.argsort(labels)
+        return nodes[order], labels[order]
+
     @property
     def _are_numbers(self) -> bool:
         return self.form.layout == "labels" and self.form.dtype != "object"

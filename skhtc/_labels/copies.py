@@ -9,9 +9,10 @@ from scipy.sparse.csgraph import connected_components
 from skhtc._utils.kernels import kernel
 from skhtc._utils.ragged import Array
 
-# A near copy has most of the shorter document's pieces, and about half of the longer one's.
-_SHARE_OF_SHORTER = 0.75
-_SHARE_OF_LONGER = 0.45
+# A near copy shares most of its pieces with the other, or is the other's start. A looser rule would
+# part related texts that new data has too, and so make the held-out documents too hard.
+_SHARE_OF_BOTH = 0.75
+_SHARE_OF_A_START, _SHORTEST_START = 0.95, 0.35
 # Texts from one template are all alike, but a label must not end up wholly on one side for that.
 _SMALLEST_CAP = 5
 _LARGEST_SHARE_OF_LABEL = 0.1
@@ -96,7 +97,9 @@ def _find_leaders(indptr: Array, pieces: Array, rows: Array, bounds: Array, n_bi
             shorter = min(n_distinct[turn], n_distinct[partner])
             longer = max(n_distinct[turn], n_distinct[partner])
             leader = leaders[rows[partner]]
-            is_near = n_shared >= max(_SHARE_OF_SHORTER * shorter, _SHARE_OF_LONGER * longer)
+            is_inside = n_shared >= max(_SHARE_OF_A_START * shorter, _SHORTEST_START * longer)
+            starts_alike = pieces[indptr[row]] == pieces[indptr[rows[partner]]]
+            is_near = n_shared >= _SHARE_OF_BOTH * longer or (is_inside and starts_alike)
             if is_near and sizes[leader] < cap:
                 leaders[row] = leader
                 sizes[leader] += 1

@@ -18,16 +18,17 @@ Result = TypeVar("Result")
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     """Compile on first use, without the GIL, and keep the machine code on disk.
 
     numba notices changes only in the kernel's own file. After editing a helper in another file,
     delete the ``__pycache__`` folders.
     """
+    options |= _OPTIONS
     try:
-        compiled = numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
+        compiled = numba.njit(cache=True, nogil=True, **options)(function)
     except RuntimeError:  # neither the package nor the user's cache folder is writable
-        compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+        compiled = numba.njit(nogil=True, **options)(function)
 
     @wraps(compiled)
     def run(*args: Any, **kwargs: Any) -> Any:
@@ -41,6 +42,11 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
             raise cause from None
 
     return run
+
+
+def summing_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A kernel whose sums may be added up in the order that vectorises."""
+    return kernel(function, fastmath={"reassoc", "contract"})
 
 
 def helper(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -32,7 +32,7 @@ from skhtc.base._model import Model
 from skhtc.base._parameters import parameters_to_part
 from skhtc.base._policy import Policy
 from skhtc.base._predictor import Predictor
-from skhtc.base._problem import Problem, list_classes, training_set, validation_set
+from skhtc.base._problem import Problem, training_set, validation_set
 from skhtc.hierarchy import Hierarchy
 from skhtc.metrics import hierarchical_scorer
 from skhtc.text._inputs import Inputs
@@ -71,9 +71,9 @@ class HierarchicalClassifier(ClassifierMixin, BaseEstimator, ABC):
     def _fit_model(self, data: TrainingSet, seed: int, query: Query) -> tuple[Any, HeldOut | None]:
         """Fit a `Model`, and answer the query for held-out rows if there are any."""
 
-    @abstractmethod
     def _restore_model(self, features: Any, model: Part, space: LabelSpace) -> Model:
-        """The inverse of the model's `to_parts`."""
+        """The inverse of the model's `to_parts`, for a class that has a `stored_kind`."""
+        raise NotImplementedError
 
     def _answers_every_leaf(self) -> bool:
         """Whether the model can answer the leaves of a given hierarchy that have no documents."""
@@ -164,9 +164,7 @@ class HierarchicalClassifier(ClassifierMixin, BaseEstimator, ABC):
 
     def _set_model(self, model: Model, decisions: Decisions) -> None:
         space = decisions.space
-        nodes, labels = list_classes(
-            self.label_codec_, None if space.multilabel else space.candidates
-        )
+        nodes, labels = self.label_codec_.classes(None if space.multilabel else space.candidates)
         self.predictor_, self.classes_ = Predictor(model, decisions, nodes), labels
 
     @documented

@@ -23,6 +23,10 @@ class Model(ABC):
     # Whether it has a classifier for each branch, and so can answer a greedy query.
     is_local: ClassVar[bool] = False
 
+    def prepare(self, X: Inputs) -> Inputs:
+        """Do the costly work that does not depend on the query, so that it is done only once."""
+        return X
+
     @abstractmethod
     def scores(self, X: Inputs, query: Query) -> Scores:
         """Score some documents, at least one. A document's scores depend on it alone."""

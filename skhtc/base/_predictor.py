@@ -47,7 +47,10 @@ class Predictor:
             step = min(step, max(1, _ENTRIES_PER_CHUNK // len(self.decisions.space.graph)))
         for start in range(0, len(X), step):
             rows = slice(start, start + step)
-            yield X if len(X) <= step else X.take(rows), restriction and restriction.take(rows)
+            yield (
+                self.model.prepare(X if len(X) <= step else X.take(rows)),
+                restriction and restriction.take(rows),
+            )
 
     def _score(self, X: Inputs, query: Query) -> Scores:
         scores = self.model.scores(X, query)
@@ -112,6 +115,22 @@ class Predictor:
             nodes.append(best)
             probabilities.append(values)
         return np.vstack(nodes), np.vstack(probabilities)
+
+    def weigh(
+        self, X: Inputs, answers: SparseRows, k: int, restriction: Restriction | None
+    ) -> tuple[SparseRows, Array, Array]:
+        """Some answers with their probabilities, and `top_k`'s tables, from one more pass."""
+        space, start = self.decisions.space, 0
+        k = min(k, len(space.candidates))
+        values, ranked = [np.zeros(0)], [(np.zeros((0, k), dtype=int), np.zeros((0, k)))]
+        for chunk in self.probabilities(X, restriction):
+            own = answers.take(np.arange(start, start + chunk.n_rows))
+            under = self.decisions.under_nodes(chunk).to_dense(len(space.graph))
+            values.append(under[own.row_ids, own.nodes])
+            ranked.append(self._rank(chunk, k))
+            start += chunk.n_rows
+        nodes, probabilities = map(np.vstack, zip(*ranked, strict=True))
+        return answers.with_values(np.concatenate(values)), nodes, probabilities
 
     def _rank(self, probabilities: SparseRows, k: int) -> tuple[Array, Array]:
         if self.decisions.space.multilabel:

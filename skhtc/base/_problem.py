@@ -8,7 +8,6 @@ from scipy import sparse
 from skhtc._labels.codec import LabelCodec
 from skhtc._labels.training_set import TrainingSet
 from skhtc._utils import validation as check
-from skhtc._utils.ragged import Array, object_array
 from skhtc.hierarchy import Hierarchy
 from skhtc.text._inputs import Inputs
 from skhtc.text._schema import InputSchema
@@ -75,13 +74,3 @@ def _with_groups_and_without_unweighted(data: TrainingSet, groups: Any) -> Train
     if groups is not None:
         data.groups = check.check_groups(groups, len(data))
     return data if data.weights.all() else data.take(np.flatnonzero(data.weights))
-
-
-def list_classes(codec: LabelCodec, candidates: Array | None) -> tuple[Array, Array]:
-    """The nodes and labels of ``classes_``: the candidates sorted or, without any, all nodes."""
-    nodes = np.arange(len(codec.graph)) if candidates is None else candidates
-    labels = codec.flat_labels(nodes)
-    if labels.dtype == object:
-        labels = object_array([str(label) for label in labels])
-    order = slice(None) if candidates is None else np.argsort(labels)
-    return nodes[order], labels[order]

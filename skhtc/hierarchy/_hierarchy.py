@@ -182,8 +182,8 @@ class Hierarchy:
         names : dict or sequence, optional
             The readable names, by code or in the order of `codes`.
         widths : sequence of int, optional
-            The length of the codes at each level. Ancestors that `codes` lacks are then added, as they
-            always are for dotted codes.
+            The length of the codes at each level. Ancestors that `codes` lacks are then added, as
+            they always are for dotted codes.
 
         Returns
         -------

@@ -16,6 +16,7 @@ from skhtc.ensemble import HierarchicalEnsemble
 from skhtc.hierarchy import Hierarchy
 from skhtc.io._format_1 import migrate
 from skhtc.linear._estimator import LocalPerNodeLinear
+from skhtc.semantic._estimator import SemanticClassifier
 from skhtc.text._schema import InputSchema
 from skhtc.text._transformer import TextFeatures
 
@@ -75,5 +76,5 @@ def _class_of(kind: str) -> Any:
             from skhtc.neural.peer._estimator import PeerHTCClassifier
 
             return PeerHTCClassifier
-    classes = HierarchicalEnsemble, LocalPerNodeLinear, TextFeatures
+    classes = HierarchicalEnsemble, LocalPerNodeLinear, SemanticClassifier, TextFeatures
     return {cls.stored_kind: cls for cls in classes}[kind]

@@ -58,17 +58,22 @@ class FeatureModel(Model):
 
     def evidence(self, X: Inputs, nodes: list[int]) -> list[Evidence]:
         assert self.features is not None  # a matrix has no text to explain
-        row, branches = self._vectorise(X).values, self.classifiers.branches
-        amounts = np.zeros((len(nodes), row.nnz))
-        for amount, node in zip(amounts, nodes, strict=True):
-            for branch in branches.into(node):
-                if not branches.is_certain[branch]:
-                    amount += self.classifiers.branch_weights(branch, row.indices) * row.data
-        return self.features.trace(X, row.indices, amounts)
+        row = self._vectorise(X).values
+        return self.features.trace(X, row.indices, branch_evidence(self.classifiers, row, nodes))
 
     def to_parts(self) -> tuple[Part | None, Part]:
         features = None if self.features is None else self.features.to_part()
         return features, self.classifiers.to_part()
+
+
+def branch_evidence(classifiers: Any, row: sparse.csr_array, nodes: list[int]) -> Array:
+    """Each of one document's features' part in the score of each node."""
+    amounts, branches = np.zeros((len(nodes), row.nnz)), classifiers.branches
+    for amount, node in zip(amounts, nodes, strict=True):
+        for branch in branches.into(node):
+            if not branches.is_certain[branch]:
+                amount += classifiers.branch_weights(branch, row.indices, row.shape[1]) * row.data
+    return amounts
 
 
 def vectorise(data: TrainingSet, template: TextFeatures | None, n_jobs: int | None) -> Any:

@@ -13,7 +13,7 @@ from skhtc._local.branches import Branches
 from skhtc._utils.kernels import kernel
 from skhtc._utils.ragged import Array
 from skhtc.linear._examples import Examples
-from skhtc.linear._foreign import ForeignClassifiers, NodeFitError, explain_failure, fit_clones
+from skhtc.linear._foreign import ForeignClassifiers, explaining_failure, fit_clones
 from skhtc.linear._model import LinearClassifiers, SolverOptions, solve
 from skhtc.linear._tasks import Plan, run_plans
 from skhtc.text._inputs import Matrix
@@ -55,13 +55,9 @@ class Trainer:
         work = partial(
             fit_clones, estimator=self.method, is_balanced=self.is_balanced, seed=self.seed
         )
-        try:
+        with explaining_failure(self.method, data.graph):
             # liblinear and libsvm keep one random generator for all the threads of a process.
             yield from map(ForeignClassifiers.collect, plans, run(work, prefer="processes"))
-        except NodeFitError as error:
-            raise explain_failure(
-                error, self.method, describe_parent(error.args[0], data)
-            ) from error
 
     def _plan(self, X: Any, examples: Examples, keep: Array) -> Plan:
         labels = examples.labels(keep)
@@ -69,10 +65,6 @@ class Trainer:
             labels.weights = labels.weights * np.exp(labels.indicator @ np.log(self.node_weights))
         branches = Branches.of(labels.space)
         return Plan(X, examples.rows[keep], labels, branches, self.negatives, self.n_jobs)
-
-
-def describe_parent(node: int, data: TrainingSet) -> str:
-    return "at the top level" if node < 0 else f"below the node {data.graph.nodes[node]!r}"
 
 
 def _at_unit_length(X: sparse.csr_array, rows: Array) -> tuple[sparse.csr_array, float]:

@@ -1,5 +1,7 @@
 """Any scikit-learn binary classifier at each node."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +15,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.validation import has_fit_parameter
 
 from skhtc._decisions.query import Query
-from skhtc._graph.graph import ROOT
+from skhtc._graph.graph import ROOT, Graph
 from skhtc._local.branches import Branches
 from skhtc._storage.parts import Part, needs_pickle
 from skhtc._utils.ragged import Array, SparseRows
@@ -25,7 +27,7 @@ _SMALL_PARENT = 50
 
 
 class NodeFitError(Exception):
-    """A classifier failed. The arguments are its number, and what it raised."""
+    """A classifier failed. The arguments are its parent, and what it raised."""
 
 
 def fit_clone(estimator: Any, X: Any, y: Array, weights: Array, seed: int) -> Any:
@@ -40,28 +42,48 @@ def fit_clone(estimator: Any, X: Any, y: Array, weights: Array, seed: int) -> An
     X = as_accepted(X, classifier)
     classifier.fit(X, y, **({"sample_weight": weights} if (weights != 1).any() else {}))
     # Some, such as nearest neighbours, find out only here that they had too few documents.
-    if len(y) < _SMALL_PARENT:
+    if len(y) < _SMALL_PARENT and not hasattr(classifier, "coef_"):
         classifier.predict(X[:1])
     return classifier
 
 
 def fit_or_stand_in(
-    estimator: Any, X: Any, y: Array, weights: Array, seed: int, *, number: int, is_top: bool
+    estimator: Any, X: Any, y: Array, weights: Array, seed: int, parent: int
 ) -> Any:
     try:
         return fit_clone(estimator, X, y, weights, seed)
     except Exception as error:
-        if is_top or len(y) >= _SMALL_PARENT:
-            raise NodeFitError(number, f"{type(error).__name__}: {error}") from error
+        if parent == ROOT or len(y) >= _SMALL_PARENT:
+            raise NodeFitError(parent, f"{type(error).__name__}: {error}") from error
         return fit_clone(RidgeClassifier(), X, y, weights, seed)
 
 
-def explain_failure(error: NodeFitError, estimator: Any, place: str) -> ValueError:
-    return ValueError(
-        f"{type(estimator).__name__} could not be fitted {place}. It gets a matrix of features, "
-        "not texts, and classes numbered from 0, of which there may be only two. It raised "
-        f"{error.args[1]}"
-    )
+@contextmanager
+def explaining_failure(estimator: Any, graph: Graph) -> Iterator[None]:
+    """The workers do not have the hierarchy, so the node is named here."""
+    try:
+        yield
+    except NodeFitError as error:
+        parent, cause = error.args
+        place = "at the top level" if parent == ROOT else f"below the node {graph.nodes[parent]!r}"
+        raise ValueError(
+            f"{type(estimator).__name__} could not be fitted {place}. It gets a matrix of "
+            "features, not texts, and classes numbered from 0, of which there may be only two. "
+            f"It raised {cause}"
+        ) from error
+
+
+def check_no_nan(outputs: Array) -> Array:
+    if np.isnan(outputs).any():
+        raise ValueError("The classifier given as estimator returned NaN for some documents.")
+    return outputs
+
+
+def one_feature_each(features: Array, n_features: int) -> sparse.csr_array:
+    """An empty row, and then a row for each of some features."""
+    indptr = np.append(0, np.arange(len(features) + 1)).astype(np.int32)
+    parts = np.ones(len(features), dtype=np.float32), features, indptr
+    return sparse.csr_array(parts, (len(features) + 1, n_features))
 
 
 def check_takes_weights(estimator: Any) -> None:
@@ -80,12 +102,7 @@ def fit_clones(task: Task, estimator: Any, is_balanced: bool, seed: int) -> list
         for branch in range(*task.branch_indptr[job : job + 2]):
             y = np.isin(examples, task.positives[:, [branch]].indices).astype(int)
             weights = costs * compute_sample_weight("balanced", y) if is_balanced else costs
-            parent = task.parents[branch]
-            fitted.append(
-                fit_or_stand_in(
-                    estimator, X, y, weights, seed, number=parent, is_top=parent == ROOT
-                )
-            )
+            fitted.append(fit_or_stand_in(estimator, X, y, weights, seed, task.parents[branch]))
     return fitted
 
 
@@ -118,19 +135,11 @@ class ForeignClassifiers:
         outputs = np.zeros((X.shape[0], len(self.branches)), dtype=np.float32)
         for branch, classifier in self.classifiers.items():
             outputs[:, branch] = _output(classifier, X)
-        if np.isnan(outputs).any():
-            raise ValueError("The classifier given as estimator returned NaN for some documents.")
-        return self.branches.search_logits(outputs, query)
+        return self.branches.search_logits(check_no_nan(outputs), query)
 
-    def branch_weights(self, branch: int, features: Array) -> Array:
+    def branch_weights(self, branch: int, features: Array, n_features: int) -> Array:
         """How far each feature alone moves the classifier's output."""
-        classifier = self.classifiers[branch]
-        n_features = len(features)
-        indptr = np.append(0, np.arange(n_features + 1)).astype(np.int32)
-        parts = np.ones(n_features, dtype=np.float32), features, indptr
-        outputs = _output(
-            classifier, sparse.csr_array(parts, (n_features + 1, classifier.n_features_in_))
-        )
+        outputs = _output(self.classifiers[branch], one_feature_each(features, n_features))
         return outputs[1:] - outputs[0]
 
     def to_part(self) -> Part:

@@ -1,7 +1,7 @@
 """The built-in linear classifiers of a hierarchy: fitting them, and scoring with them."""
 
 import warnings
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -127,14 +127,12 @@ class LinearClassifiers:
 
         def search(start: int) -> SparseRows:
             rows = X.indptr[start : start + step + 1], X.indices, X.data
-            own = query
-            if query.allowed is not None:
-                own = replace(query, allowed=query.allowed[start : start + step])
+            own = query.take(slice(start, start + step))
             return self.branches.search_linear(rows, self._laid_out, self.slope, own)
 
         return SparseRows.stack(list(map_in_threads(search, range(0, n_rows, step), n_jobs)))
 
-    def branch_weights(self, branch: int, features: Array) -> Array:
+    def branch_weights(self, branch: int, features: Array, n_features: int) -> Array:
         return self.weights[features][:, [branch]].toarray().ravel()
 
     def to_part(self) -> Part:

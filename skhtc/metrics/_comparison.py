@@ -46,16 +46,22 @@ class Comparison(NamedTuple):
             return by_node
         return np.array([np.bincount(self.graph.levels - 1, row) for row in by_node])
 
-    def confusions(self, keep: Array | None = None) -> tuple[sparse.csr_array, Array]:
-        """Documents by missed and wrong label, and those with each label right.
-
-        The labels are first cut to the nodes that `keep` marks.
-        """
+    def cut(self, keep: Array | None = None) -> tuple[sparse.csr_array, sparse.csr_array]:
+        """The most specific true and predicted labels, among the nodes that `keep` marks."""
         true, predicted = self.true, self.predicted
         if keep is not None:
             kept = sparse.diags_array(keep, dtype=bool)
             true, predicted = true @ kept, predicted @ kept
-        true, predicted = self.graph.most_specific(true), self.graph.most_specific(predicted)
+        return self.graph.most_specific(true), self.graph.most_specific(predicted)
+
+    def first_misses(self) -> Array:
+        """For each node, the documents whose prediction leaves their true path there."""
+        missed = self.true > self.predicted
+        return self.weights @ (missed > missed @ self.graph.children)
+
+    def confusions(self, keep: Array | None = None) -> tuple[sparse.csr_array, Array]:
+        """Documents by missed and wrong label, and those with each label right, after `cut`."""
+        true, predicted = self.cut(keep)
         pairs = (true > predicted).T @ sparse.diags_array(self.weights) @ (predicted > true)
         return sparse.csr_array(pairs), self.weights @ true.multiply(predicted)
 

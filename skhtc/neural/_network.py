@@ -3,7 +3,7 @@
 import threading
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
@@ -98,7 +98,7 @@ def score_rows(
     """Scores for `rows`, which are sorted. The ranks share the work."""
     parts = []
     for group in group_rows(network, sequences, rows[hardware.rank :: hardware.n_ranks], hardware):
-        own = query if query.allowed is None else replace(query, allowed=query.allowed[group])
+        own = query.take(group)
         parts.append(
             (group, run_batch(network, sequences, group, hardware, network.node_scores, query=own))
         )

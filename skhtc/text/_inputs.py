@@ -29,8 +29,9 @@ class Inputs(ABC):
     @abstractmethod
     def take(self, rows: Array | slice) -> Self: ...
 
-    @abstractmethod
-    def append(self, other: Self) -> Self: ...
+    def append(self, other: Self) -> Self:
+        """Only inputs as the user gave them are ever joined."""
+        raise NotImplementedError
 
     @abstractmethod
     def is_blank(self) -> Array:
@@ -43,6 +44,10 @@ class Inputs(ABC):
     def texts(self, max_tokens: int, *, with_numbers: bool = True) -> list[str]:
         """One text for each document, for a model that reads so many tokens."""
         raise ValueError("This needs texts, but X is a matrix of numbers.")
+
+    def imitate(self, texts: list[str]) -> "Inputs":
+        """Some texts as documents of the same kind."""
+        return Texts(texts)
 
     def describe(self) -> str:
         """The first document, for a person to read."""

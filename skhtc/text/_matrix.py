@@ -11,7 +11,7 @@ from skhtc._utils.ragged import Array
 
 def as_solver_matrix(X: Any) -> sparse.csr_array:
     """Float32 rows with 32-bit indices, without a copy where possible."""
-    X = X if sparse.issparse(X) else sparse.csr_array(X)
+    X = X if sparse.issparse(X) else _compress(X)
     index_type = np.int32 if X.nnz < 2**31 else np.int64
     kinds = (X.data, np.float32), (X.indices, index_type), (X.indptr, index_type)
     parts = tuple(np.require(part, kind, ["C", "W"]) for part, kind in kinds)
@@ -19,6 +19,16 @@ def as_solver_matrix(X: Any) -> sparse.csr_array:
         raise ValueError("X holds values too large for float32. Scale the features.")
     is_unchanged = all(part is old for part, (old, _) in zip(parts, kinds, strict=True))
     return X if is_unchanged else sparse.csr_array(parts, shape=X.shape)
+
+
+def _compress(X: Array) -> sparse.csr_array:
+    if X.size >= 2**31 or not X.all():
+        return sparse.csr_array(X)
+    # Without zeros to look for, this is many times faster than SciPy.
+    n_rows, width = X.shape
+    columns = np.tile(np.arange(width, dtype=np.int32), n_rows)
+    starts = np.arange(n_rows + 1, dtype=np.int32) * width
+    return sparse.csr_array((X.ravel(), columns, starts), X.shape)
 
 
 def check_indices(X: Any, name: str) -> None:

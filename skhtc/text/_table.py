@@ -114,6 +114,10 @@ class Table(Inputs):
         room = _BYTES_PER_TOKEN * max_tokens
         return [_join_fairly(row, room) for row in self._spelled(with_numbers=with_numbers)]
 
+    def imitate(self, texts: list[str]) -> "Table":
+        missing = {"category": [""] * len(texts), "number": [np.nan] * len(texts)}
+        return Table(self.columns, [missing.get(column.role, texts) for column in self.columns])
+
     def describe(self) -> str:
         pairs = zip(self.columns, self.take(slice(0, 1))._spelled()[0], strict=True)
         return " | ".join(

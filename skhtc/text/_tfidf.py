@@ -50,7 +50,7 @@ class TfIdf:
         cls, texts: list[str], settings: TfIdfSettings, n_jobs: int | None
     ) -> tuple["TfIdf", sparse.csr_array]:
         """Learn the terms of some texts, and return their features too."""
-        analyzer = _choose_analyzer(texts) if settings.analyzer == "auto" else settings.analyzer
+        analyzer = choose_analyzer(texts) if settings.analyzer == "auto" else settings.analyzer
         kinds = [TERM_KINDS[name] for name in analyzer.split("+") if name != "lead"]
         shortest, longest = map(int, settings.char_range) if CHARACTERS in kinds else (0, 0)
         n_lead = _LEAD_WORDS if "lead" in analyzer else 0
@@ -135,7 +135,7 @@ def are_short(texts: list[str]) -> bool:
     return sum(map(len, texts)) < _SHORT_TEXT * len(texts)
 
 
-def _choose_analyzer(texts: list[str]) -> str:
+def choose_analyzer(texts: list[str]) -> str:
     return "word+bigram+char" if are_short(texts) else "word+bigram+lead"
 
 

@@ -49,7 +49,7 @@ def outline_workbook(file: Path, sheet: str | None, options: Options) -> Outline
 
 
 def _split(text: str, delimiter: str) -> tuple[Rows, str | None]:
-    """The rows by the line on which they start, and what is wrong with their quotes, if anything."""
+    """The rows by the line on which they start, and what is wrong with any quotes."""
     lines, rows, fault, start = text.split("\n"), {}, None, 1
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     try:

@@ -3,14 +3,21 @@
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 
 from skhtc._graph.outline import SEP
 from skhtc._utils import validation as check
 from skhtc._utils.ragged import Array
+from skhtc._utils.strings import printable
 from skhtc.hierarchy import Hierarchy
 from skhtc.metrics._comparison import Comparison
-from skhtc.metrics._plots._display import AS_TEXT, PredictionDisplay, label_matrix
+from skhtc.metrics._docs import documented
+from skhtc.metrics._plots._display import (
+    AS_TEXT,
+    N_CALL_OUTS,
+    PredictionDisplay,
+    call_out,
+    label_matrix,
+)
 
 _MOST_ROWS = 160
 _MOST_NAMES = 50
@@ -20,13 +27,15 @@ _MOST_WITH_FIGURES = 25
 class HierarchicalConfusionDisplay(PredictionDisplay):
     """A confusion matrix in which each parent's labels form a framed block.
 
-    Colour is the share of a true label's documents. Over 50 rows, only the blocks are named.
+    Colour is the share of a true label's documents. Over 25 rows, the commonest mistakes are
+    numbered and listed, and over 50 only the blocks are named on the axes.
 
     Parameters
     ----------
     confusion_matrix : ndarray of shape (n_labels, n_labels)
         Documents by true and predicted label.
     hierarchy : Hierarchy
+        The taxonomy.
     nodes : ndarray of shape (n_labels,)
         Each label's position in the hierarchy.
     """
@@ -35,6 +44,7 @@ class HierarchicalConfusionDisplay(PredictionDisplay):
         self.confusion_matrix, self.hierarchy, self.nodes = confusion_matrix, hierarchy, nodes
 
     @classmethod
+    @documented
     def from_predictions(
         cls,
         y_true: Any,
@@ -47,24 +57,39 @@ class HierarchicalConfusionDisplay(PredictionDisplay):
         sample_weight: Any = None,
         ax: Any = None,
     ) -> Self:
-        """Plot the labels under `root`, cut to `level`: by default the deepest with 160 or fewer.
+        """Plot which labels are confused.
 
         With several labels a document, a hit counts on the diagonal, and each missed label is
         paired with each wrong one.
+
+        Parameters
+        ----------
+        {labels}
+        {shared}
+        level : int, optional
+            The level to which labels are cut. By default it is the deepest with 160 or fewer.
+        root : label, optional
+            Show only the labels below this node.
+        {ax}
+
+        Returns
+        -------
+        {display}
         """
         (check.NONE | check.integer(1)).check("level", level)
         comparison = Comparison.of(y_true, y_pred, hierarchy, sep, sample_weight)
-        hierarchy = Hierarchy(comparison.graph)
-        inside = np.ones(len(hierarchy), dtype=bool)
-        if root is not None:
-            inside = hierarchy.graph.lineage[:, [hierarchy.index(root)]].toarray().ravel()
-        highest = hierarchy.graph.levels[inside].min() + (root is not None and inside.sum() > 1)
-        for depth in [level] if level else range(hierarchy.depth, highest - 1, -1):
-            kept = sparse.diags_array(inside & (hierarchy.graph.levels <= depth), dtype=bool)
-            true, predicted = (
-                hierarchy.graph.most_specific(m @ kept)
-                for m in (comparison.true, comparison.predicted)
-            )
+        graph = comparison.graph
+        inside = (
+            np.ones(len(graph), dtype=bool)
+            if root is None
+            else graph.is_under([graph.position(root)])
+        )
+        highest = graph.levels[inside].min()
+        if root is not None and inside.sum() > 1:
+            highest += 1
+        for depth in [level] if level else range(graph.depth, highest - 1, -1):
+            keep = inside & (graph.levels <= depth)
+            true, predicted = comparison.cut(keep)
             nodes = np.union1d(true.indices, predicted.indices)
             if len(nodes) <= _MOST_ROWS:
                 break
@@ -72,19 +97,27 @@ class HierarchicalConfusionDisplay(PredictionDisplay):
             raise ValueError(
                 f"There are {len(nodes):,} labels to plot. Choose another level or root."
             )
-        nodes = np.array(sorted(nodes, key=hierarchy.graph.trail))
-        true, predicted = true[:, nodes], predicted[:, nodes]
-        missed = (true > predicted).T @ sparse.diags_array(comparison.weights)
-        matrix = (missed @ (predicted > true)).toarray() + np.diag(
-            comparison.weights @ true.multiply(predicted)
-        )
-        return cls(matrix, hierarchy, nodes).plot(ax)
+        nodes = np.array(sorted(nodes, key=graph.trail))
+        pairs, hits = comparison.confusions(keep)
+        matrix = pairs[nodes][:, nodes].toarray() + np.diag(hits[nodes])
+        return cls(matrix, Hierarchy(graph), nodes).plot(ax)
 
+    @documented
     def plot(self, ax: Any = None) -> Self:
-        """Draw the matrix."""
+        """Draw the matrix.
+
+        Parameters
+        ----------
+        {ax}
+
+        Returns
+        -------
+        {display}
+        """
         counts, names, n_labels = self.confusion_matrix, self.hierarchy.names, len(self.nodes)
         side = min(11.0, 3.5 + 0.27 * n_labels)
-        ax = self._open(ax, (side + 0.8, side))
+        has_list = n_labels > _MOST_WITH_FIGURES
+        ax = self._open(ax, (side + 0.8, side + 1.5 if has_list else side))
         from matplotlib.colors import PowerNorm
         from matplotlib.patches import Rectangle
 
@@ -107,7 +140,9 @@ class HierarchicalConfusionDisplay(PredictionDisplay):
                 if all(abs(middle - taken) > n_labels / _MOST_NAMES for taken, _ in ticks):
                     ticks.append((middle, groups[starts[block]]))
         label_matrix(ax, [place for place, _ in ticks], [names[node] for _, node in ticks])
-        if n_labels <= _MOST_WITH_FIGURES:
+        if has_list:
+            self._list_mistakes(ax)
+        else:
             for row, column in zip(*np.nonzero(counts), strict=True):
                 colour = "white" if shares[row, column] > 0.4 else "black"
                 ax.text(
@@ -122,3 +157,19 @@ class HierarchicalConfusionDisplay(PredictionDisplay):
         ax.set(xlabel="Predicted", ylabel="True")
         ax.figure.colorbar(image, ax=ax, label="Share of the true label", fraction=0.04)
         return self
+
+    def _list_mistakes(self, ax: Any) -> None:
+        counts = self.confusion_matrix
+        mistakes = counts - np.diag(np.diag(counts))
+        commonest = np.argsort(-mistakes.ravel(), kind="stable")[:N_CALL_OUTS]
+        cells = [
+            cell
+            for cell in zip(*np.unravel_index(commonest, counts.shape), strict=True)
+            if mistakes[cell]
+        ]
+        names = [printable(self.hierarchy.names[node], 55) for node in self.nodes]
+        lines = [
+            f"{names[true]} → {names[wrong]}: {counts[true, wrong]:g} of {counts[true].sum():g}"
+            for true, wrong in cells
+        ]
+        call_out(ax, "Most confused (true → predicted)", [cell[::-1] for cell in cells], lines)

@@ -25,9 +25,10 @@ from skhtc.neural.peer._label_encoder import group_bounds
 from skhtc.neural.peer._model import PeerModel
 from skhtc.neural.peer._relevancy import random_adjacency
 from skhtc.neural.peer._stages import MAIN, Stages, WarmUp, label_embeddings
-from skhtc.neural.peer._states import COST_OF_ENCODING, COST_OF_SCORING, readable_names
+from skhtc.neural.peer._states import COST_OF_ENCODING, COST_OF_SCORING
 from skhtc.text._inputs import Inputs
 from skhtc.text._language import choose_encoder
+from skhtc.text._names import readable_names
 from skhtc.text._pretrained import ENCODER, REVISION, Pretrained
 from skhtc.text._tokens import Sequences, Tokenizer
 from skhtc.text._transformers import load_encoder, load_tokenizer

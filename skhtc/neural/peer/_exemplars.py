@@ -14,17 +14,7 @@ from skhtc._utils.regression import fit_softmax
 
 USUAL_STRENGTH = 10.0
 _MOST_STRENGTH = 50.0
-_MOST_EXEMPLARS = 50_000
 _RIVALS = 128
-
-
-def choose_exemplars(rows: Array, columns: Array, per_label: int, seed: int) -> Array:
-    """Up to `per_label` rows of each label, and fewer of the common ones if there are too many."""
-    rows = np.random.default_rng(seed).permutation(rows)
-    rows = rows[np.argsort(columns[rows], kind="stable")]
-    places = np.arange(len(rows)) - np.searchsorted(columns[rows], columns[rows])
-    n_kept = min(int((places < per_label).sum()), max(_MOST_EXEMPLARS, int((places == 0).sum())))
-    return np.sort(rows[np.argsort(places, kind="stable")[:n_kept]])
 
 
 class Exemplars(nn.Module):

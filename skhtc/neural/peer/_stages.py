@@ -9,12 +9,13 @@ import torch
 from scipy import sparse
 
 from skhtc._decisions.query import HeldOut, Query, Scores
+from skhtc._labels.exemplars import choose_exemplars
 from skhtc._utils.ragged import Array, SparseRows, restoring_order
 from skhtc._utils.regression import softmax
 from skhtc.neural._network import Weights, infer
 from skhtc.neural._training import Stage, Trainer
 from skhtc.neural.peer._confusion import confusion_of
-from skhtc.neural.peer._exemplars import Exemplars, choose_exemplars, weigh_exemplars
+from skhtc.neural.peer._exemplars import Exemplars, weigh_exemplars
 from skhtc.neural.peer._label_encoder import group_bounds
 from skhtc.neural.peer._losses import weighted_bce, weighted_paths, with_neighbours
 from skhtc.neural.peer._model import PeerModel
@@ -165,7 +166,7 @@ class Stages:
         )
 
     def _exemplar_rows(self, rows: Array) -> Array:
-        return choose_exemplars(rows, self._columns, self.n_exemplars, self.trainer.seed)
+        return rows[choose_exemplars(self._columns[rows], self.n_exemplars, self.trainer.seed)]
 
     def _exemplars(self, network: PeerNetwork, rows: Array) -> Exemplars:
         trainer, hardware = self.trainer, self.trainer.hardware

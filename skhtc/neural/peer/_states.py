@@ -1,18 +1,17 @@
 """What the encoder makes of texts, apart from training."""
 
-import re
 import tempfile
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from skhtc._graph.graph import Graph
 from skhtc._utils.progress import Progress
 from skhtc._utils.ragged import Array, restoring_order
 from skhtc.neural._network import infer
 from skhtc.neural.peer._network import PeerNetwork
 from skhtc.text._hardware import Hardware
+from skhtc.text._names import readable_names
 from skhtc.text._tokens import Sequences, Tokenizer
 
 _MOST_BYTES_IN_MEMORY = 2**30
@@ -43,11 +42,6 @@ def encode_once(
         states[positions[mask]] = encoded.clamp(-6e4, 6e4).half().cpu().numpy()[mask]
         progress.advance(COST_OF_ENCODING * len(rows))
     return Sequences(tokens.bounds, states)
-
-
-def readable_names(graph: Graph) -> list[str]:
-    """The nodes' names as words, without codes such as "2382" in front."""
-    return [re.sub(r"^[\d.-]+ +", "", name).replace("_", " ") for name in graph.names]
 
 
 def embed_names(network: PeerNetwork, tokenizer: Tokenizer, hardware: Hardware) -> Tensor:

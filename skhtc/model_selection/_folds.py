@@ -1,4 +1,4 @@
-"""Cross-validation for hierarchical labels."""
+"""Stratified folds."""
 
 from collections.abc import Iterator
 from typing import Any, ClassVar
@@ -7,14 +7,13 @@ import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 
 from skhtc._graph.outline import SEP
-from skhtc._labels.encoding import encode_together
+from skhtc._labels.encoding import choose_separator, encode_together
+from skhtc._labels.form import ParsedY
 from skhtc._labels.parsing import parse_y
 from skhtc._labels.splitting import deal, stratify
 from skhtc._utils import validation as check
 from skhtc._utils.ragged import Array
 from skhtc.hierarchy import Hierarchy
-
-__all__ = ["HierarchicalKFold"]
 
 
 class HierarchicalKFold(BaseCrossValidator):
@@ -101,7 +100,7 @@ class HierarchicalKFold(BaseCrossValidator):
             The row numbers on either side of a fold.
         """
         graph = None if self.hierarchy is None else self.hierarchy.graph
-        labels = parse_y(y, graph.sep if graph is not None and self.sep == SEP else self.sep)
+        labels = y if isinstance(y, ParsedY) else parse_y(y, choose_separator(self.sep, graph))
         labels.is_checked = True  # equal labels share a stratum, however the estimator reads them
         graph, (indicator,) = encode_together([labels], graph)
         n_rows = indicator.shape[0]

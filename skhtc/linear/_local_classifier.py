@@ -1,0 +1,130 @@
+"""Any multiclass classifier at each parent or each level."""
+
+from collections.abc import Iterator
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+
+from skhtc._decisions.query import HeldOut, Query
+from skhtc._graph.outline import SEP
+from skhtc._labels.training_set import TrainingSet
+from skhtc._utils import validation as check
+from skhtc._utils.progress import shows_progress
+from skhtc.base._estimator import documented
+from skhtc.hierarchy import Hierarchy
+from skhtc.linear._base import CLASSIFIER, FEATURE_RULES, FeatureClassifier, FeatureModel
+from skhtc.linear._fitting import Trainer
+from skhtc.linear._foreign import check_takes_weights, explaining_failure
+from skhtc.linear._multiclass import MulticlassClassifiers
+from skhtc.text._transformer import TextFeatures
+
+
+@documented
+class LocalClassifier(FeatureClassifier):
+    """A multiclass scikit-learn classifier for each parent, or for each level.
+
+    With several labels a document, each node gets a binary clone instead. The classifiers cannot be
+    saved without code, so use ``joblib.dump`` in place of ``save``.
+
+    Parameters
+    ----------
+    estimator : classifier, optional
+        What to clone, such as XGBoost's or LightGBM's. By default ``LogisticRegression(C=10)``.
+    per : {"parent", "level"}, default="parent"
+        Whether a classifier chooses among one parent's children, or among all nodes of a level.
+    features : TextFeatures, optional
+        How raw text is vectorised. By default ``TextFeatures()``.
+    n_jobs : int or None, default=-1
+        The number of joblib workers. It does not change the result.
+    {shared_parameters}
+    verbose : bool, default=False
+        Whether to show a progress bar.
+
+    Attributes
+    ----------
+    {shared_attributes}
+    features_ : TextFeatures, dict or None
+        The fitted vectoriser if X was text, or that of each text column of a table.
+
+    Examples
+    --------
+    >>> from sklearn.naive_bayes import MultinomialNB
+    >>> from skhtc import LocalClassifier
+    >>> labels = ["Home > Lamps", "Home > Rugs", "Toys"]
+    >>> clf = LocalClassifier(MultinomialNB(alpha=0.01), n_jobs=1)
+    >>> clf.fit(["desk lamp", "wool rug", "stunt kite"], labels).predict(["a rug"])
+    array(['Home > Rugs'], dtype=object)
+    """
+
+    _rules: ClassVar = FEATURE_RULES | {
+        "estimator": check.NONE | CLASSIFIER,
+        "per": check.one_of("parent", "level"),
+    }
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        per: str = "parent",
+        *,
+        features: TextFeatures | None = None,
+        n_jobs: int | None = -1,
+        hierarchy: Hierarchy | None = None,
+        sep: str | None = SEP,
+        multilabel: bool | str = "auto",
+        decoder: str = "best_path",
+        threshold: str | float = "balanced",
+        min_confidence: float | None = None,
+        target_precision: float | None = None,
+        min_depth: int | str | None = None,
+        reject_share: float | None = None,
+        calibrate: bool = True,
+        random_state: Any = 0,
+        verbose: bool | int = False,
+    ) -> None:
+        self.estimator = estimator
+        self.per = per
+        self.features = features
+        self.n_jobs = n_jobs
+        self.hierarchy = hierarchy
+        self.sep = sep
+        self.multilabel = multilabel
+        self.decoder = decoder
+        self.threshold = threshold
+        self.min_confidence = min_confidence
+        self.target_precision = target_precision
+        self.min_depth = min_depth
+        self.reject_share = reject_share
+        self.calibrate = calibrate
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _fit_model(
+        self, data: TrainingSet, seed: int, query: Query
+    ) -> tuple[FeatureModel, HeldOut | None]:
+        estimator = LogisticRegression(C=10) if self.estimator is None else self.estimator
+        if (data.weights != 1).any():
+            check_takes_weights(estimator)
+        (features, X), folds = self._vectorise(data), self._folds(data, seed)
+        verbose = shows_progress(self.verbose)
+
+        def fit_each() -> Iterator[MulticlassClassifiers]:
+            for fold in [*folds, []]:
+                rows = np.setdiff1d(data.trainable, fold)
+                with explaining_failure(estimator, data.graph):
+                    yield MulticlassClassifiers.fit(
+                        estimator,
+                        X.values[rows],
+                        data.labels_of(rows),
+                        self.per,
+                        seed,
+                        self.n_jobs,
+                        verbose,
+                    )
+
+        classifiers = fit_each()
+        if data.multilabel:
+            negatives = "siblings" if self.per == "parent" else "all"
+            trainer = Trainer(estimator, seed, self.n_jobs, negatives, verbose=verbose)
+            classifiers = trainer.fit(X, data, folds, has_unit_rows=False)
+        return self._score_folds(classifiers, features, X, data, folds, query)

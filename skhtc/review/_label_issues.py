@@ -1,0 +1,91 @@
+"""Ranking training rows by how likely their labels are to be wrong."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from skhtc._graph.graph import Graph
+from skhtc._utils.ragged import Array, SparseRows
+from skhtc._utils.selection import top
+from skhtc.model_selection._out_of_fold import OutOfFold, documented
+from skhtc.review._queue import column_of, index_of
+
+_SMALLEST_PROBABILITY = 1e-6
+
+
+@documented
+def find_label_issues(
+    model: Any, X: Any, y: Any, cv: Any = None, *, groups: Any = None, n_jobs: int | None = None
+) -> pd.DataFrame:
+    """Rank labelled documents by how likely their labels are to be wrong.
+
+    A model that has not seen a document judges its label. The score adds up, for each node of the
+    label's path, how much less likely that is than the suggestion's node at the same level. So a
+    confident disagreement at the top counts for more than one between siblings.
+
+    Parameters
+    ----------
+    {cross_validation}
+
+    Returns
+    -------
+    issues : DataFrame
+        It has the index of `X`, with the likeliest mistake first. ``label`` is the given label,
+        ``suggestion`` the model's own, and ``score`` is 0 where they agree. With several labels a
+        document, ``label`` is the most doubtful one, and ``suggestion`` the likeliest missing one.
+
+    Examples
+    --------
+    >>> from skhtc import LocalPerNodeLinear, find_label_issues
+    >>> texts = [f"{thing} {n}" for thing in ("lamp", "kite") for n in range(10, 20)]
+    >>> labels = ["Toys"] + ["Home"] * 9 + ["Toys"] * 10
+    >>> find_label_issues(LocalPerNodeLinear(), texts, labels)[["label", "suggestion"]].head(1)
+      label suggestion
+    0  Toys       Home
+    """
+    folds = OutOfFold(model, X, y, cv, groups)
+    graph, given = folds.codec.graph, folds.most_specific
+    labels, suggestions = np.zeros((2, given.shape[0]), dtype=int)
+    scores = np.zeros(given.shape[0])
+    judge = _judge_several if folds.multilabel else _judge_one
+    for rows, probabilities in folds.probabilities(n_jobs):
+        labels[rows], suggestions[rows], scores[rows] = judge(probabilities, given[rows], graph)
+    columns = {"label": labels, "suggestion": suggestions}
+    issues = pd.DataFrame(
+        {key: column_of(folds.codec.flat_labels(n)) for key, n in columns.items()}
+    )
+    issues["score"] = scores
+    if (index := index_of(X)) is not None:
+        issues = issues.set_axis(index)
+    return issues.iloc[np.argsort(-scores, kind="stable")]
+
+
+def _path_surprise(under: Array, rows: Array, nodes: Array, graph: Graph) -> Array:
+    """The mean negative log-probability of the nodes on each label's path."""
+    paths = SparseRows.from_csr(graph.lineage[nodes])
+    surprises = -np.log(under[paths.repeat(rows), paths.nodes] + _SMALLEST_PROBABILITY)
+    return paths.with_values(surprises).row_sum() / paths.lengths
+
+
+def _judge_one(ending: Array, given: sparse.csr_array, graph: Graph) -> tuple[Array, Array, Array]:
+    rows, labels, suggestions = np.arange(len(ending)), given.indices, ending.argmax(axis=1)
+    under = ending @ graph.lineage
+    of_label, of_suggestion = (_path_surprise(under, rows, n, graph) for n in (labels, suggestions))
+    return labels, suggestions, np.maximum(of_label - of_suggestion, 0)
+
+
+def _judge_several(
+    under: Array, given: sparse.csr_array, graph: Graph
+) -> tuple[Array, Array, Array]:
+    entries = SparseRows.from_csr(given)
+    surprises = (
+        _path_surprise(under, entries.row_ids, entries.nodes, graph)
+        if given.nnz
+        else entries.values
+    )
+    labels, doubts = (part[:, 0] for part in top(entries.with_values(surprises), 1))
+    missing = np.where(graph.close(given).toarray() | ~graph.is_leaf, 0, under)
+    omissions = -np.log(1 + _SMALLEST_PROBABILITY - missing.max(axis=1))
+    return labels, missing.argmax(axis=1), np.maximum(doubts, 0) + np.maximum(omissions, 0)

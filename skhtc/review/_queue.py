@@ -1,0 +1,108 @@
+"""The review queue."""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import check_is_fitted
+
+from skhtc._decisions.restriction import Restriction
+from skhtc._graph.graph import Graph
+from skhtc._labels.codec import NO_LABEL, LabelCodec
+from skhtc._utils import validation as check
+from skhtc._utils.ragged import Array, SparseRows, object_array
+from skhtc._utils.selection import top
+from skhtc.base._estimator import HierarchicalClassifier, documented
+from skhtc.base._policy import Policy
+from skhtc.metrics._wrappers import final_estimator_and_input
+
+
+def index_of(X: Any) -> pd.Index | None:
+    return X.index if isinstance(X, pd.Series | pd.DataFrame) else None
+
+
+def column_of(values: Array) -> pd.Series:
+    """Left to itself, pandas would turn None into NaN, and integers beside it into floats."""
+    return pd.Series(values, dtype=values.dtype)
+
+
+@documented
+def prediction_table(
+    model: Any, X: Any, k: int = 3, *, within: Any = None, exclude: Any = None
+) -> pd.DataFrame:
+    """Tabulate a model's answers: those to accept, and suggestions for those to review.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted skhtc estimator, or a Pipeline or search that ends in one.
+    {X}
+    k : int, default=3
+        The number of suggestions.
+    {restriction}
+
+    Returns
+    -------
+    table : DataFrame
+        It has the index of `X`. ``label`` is the answer of ``predict``, with its ``name`` and the
+        names along its path in ``level_1`` and so on. ``accepted`` says whether there is one, and
+        ``confidence`` is its probability, or else that of the first suggestion. ``suggestion_1``,
+        ``probability_1`` and so on follow. With several labels a document, ``label`` is a list,
+        names are joined by semicolons, and ``confidence`` is that of the least sure.
+
+    Examples
+    --------
+    >>> from skhtc import LocalPerNodeLinear, prediction_table
+    >>> clf = LocalPerNodeLinear().fit(["desk lamp", "stunt kite"], ["Home", "Toys > Kites"])
+    >>> prediction_table(clf, ["kite"], k=1)[["label", "name", "level_1", "accepted"]]
+              label   name level_1  accepted
+    0  Toys > Kites  Kites    Toys      True
+    """
+    check.integer(1).check("k", k)
+    check_is_fitted(model)
+    final, documents = final_estimator_and_input(model, X)
+    check.instance_of("a skhtc estimator", HierarchicalClassifier).check("model", final)
+    predictor, codec = final.predictor_, final.label_codec_
+    space = predictor.decisions.space
+    inputs = predictor.model.prepare(
+        final.input_schema_.check(documents, "X", type(final).__name__)
+    )
+    restriction = Restriction.read(within, exclude, len(inputs), space, codec.sep)
+    answers = predictor.answers(inputs, Policy.of(final), restriction)
+    answers, suggestions, probabilities = predictor.weigh(inputs, answers, k, restriction)
+    is_accepted = answers.lengths > 0
+    if codec.form.layout in ("collections", "indicator") and space.multilabel:
+        columns, confidences = _describe_several(answers.ranked(), codec)
+    else:
+        nodes, confidences = (part[:, 0] for part in top(answers, 1))
+        columns = {"label": codec.flat_labels(nodes)} | _names(nodes, space.graph)
+    columns["confidence"] = np.where(is_accepted, confidences, probabilities[:, 0])
+    columns["accepted"] = is_accepted
+    for rank in range(suggestions.shape[1]):
+        columns[f"suggestion_{rank + 1}"] = codec.flat_labels(suggestions[:, rank])
+        columns[f"probability_{rank + 1}"] = probabilities[:, rank]
+    table = pd.DataFrame({name: column_of(values) for name, values in columns.items()})
+    return table if (index := index_of(X)) is None else table.set_axis(index)
+
+
+def _names(nodes: Array, graph: Graph) -> dict[str, Array]:
+    distinct, codes = np.unique(nodes, return_inverse=True)
+    table = np.full((len(distinct), 1 + graph.depth), None)
+    for row, node in zip(table, distinct.tolist(), strict=True):
+        for step in [] if node == NO_LABEL else graph.trail(node):
+            row[0] = row[graph.levels[step]] = graph.names[step]
+    headers = ["name", *(f"level_{level + 1}" for level in range(graph.depth))]
+    return dict(zip(headers, table[codes].T, strict=True))
+
+
+def _describe_several(answers: SparseRows, codec: LabelCodec) -> tuple[dict[str, Array], Array]:
+    bounds, labels = (
+        list(pairwise(answers.indptr.tolist())),
+        codec.flat_labels(answers.nodes).tolist(),
+    )
+    columns = {"label": object_array([labels[start:end] for start, end in bounds])}
+    for header, names in _names(answers.nodes, codec.graph).items():
+        cells = ("; ".join(dict.fromkeys(filter(None, names[start:end]))) for start, end in bounds)
+        columns[header] = object_array([cell or None for cell in cells])
+    return columns, -top(answers.with_values(-answers.values), 1)[1][:, 0]

@@ -1,0 +1,1 @@
+"""A names-first classifier over a frozen sentence encoder."""

@@ -1,0 +1,289 @@
+"""The semantic estimator."""
+
+import os
+from contextlib import closing
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import Tags
+
+from skhtc._decisions.query import HeldOut, Query
+from skhtc._graph.outline import SEP
+from skhtc._labels.codec import LabelCodec
+from skhtc._labels.space import LabelSpace
+from skhtc._labels.training_set import TrainingSet
+from skhtc._storage.parts import Part
+from skhtc._utils import validation as check
+from skhtc._utils.memory import cache_folder
+from skhtc._utils.progress import Progress, shows_progress
+from skhtc.base._estimator import HierarchicalClassifier, documented
+from skhtc.base._problem import Problem, validation_set
+from skhtc.hierarchy import Hierarchy
+from skhtc.semantic._fitting import check_has_words, fit_semantic
+from skhtc.semantic._glossary import Wording
+from skhtc.semantic._model import SemanticModel
+from skhtc.semantic._signals import SIGNALS
+from skhtc.text._encoder import SentenceEncoder
+from skhtc.text._inputs import Inputs, Texts
+from skhtc.text._language import choose_encoder
+from skhtc.text._pretrained import ENCODER, REVISION
+from skhtc.text._schema import InputSchema
+
+
+@documented
+class SemanticClassifier(HierarchicalClassifier):
+    """Matches texts with the names of the labels, and with whatever examples there are.
+
+    It needs no labelled documents, only a hierarchy with readable names. As documents are added,
+    it weighs in their centroids, their nearest neighbours and a linear model, by weights that are
+    fitted out of fold and shared by all labels. So every leaf of a given hierarchy can be answered,
+    with documents or without. The sentence encoder stays frozen, and needs no GPU.
+
+    Parameters
+    ----------
+    {encoder}
+    max_length : int, default=256
+        How many tokens of each text the encoder reads. The linear model reads all of it.
+    memory : str, path or joblib.Memory, optional
+        Where to cache each text's vector, so that folds, grid candidates and later fits encode
+        only new texts.
+    device : {"auto", "cpu", "cuda", "cuda:N", "mps"}, default="auto"
+        Where the encoder runs. "auto" is a CUDA GPU if there is one, and otherwise the CPU, on
+        which a loaded model also stays unless it is given another device.
+    n_jobs : int or None, default=-1
+        The number of threads. It does not change the result.
+    {shared_parameters}
+    verbose : bool or "auto", default="auto"
+        Whether to show a progress bar. "auto" does so in a terminal or a notebook.
+
+    Attributes
+    ----------
+    {shared_attributes}
+    encoder_ : str
+        The name or folder of the encoder in use.
+    weights_ : dict
+        The weight of each signal in the blend.
+
+    See Also
+    --------
+    PeerHTCClassifier : Fine-tunes the encoder, which gains on short texts with many labels.
+    LocalPerNodeLinear : Needs no encoder, and is many times faster.
+
+    Examples
+    --------
+    >>> from skhtc import Hierarchy, SemanticClassifier
+    >>> shop = Hierarchy.from_paths(["Home > Lamps", "Home > Rugs", "Toys > Kites"])
+    >>> SemanticClassifier(hierarchy=shop).fit().predict(["Persian wool carpet"])
+    array(['Home > Rugs'], dtype=object)
+    """
+
+    stored_kind = "semantic"
+    _rules: ClassVar = {
+        "encoder": ENCODER,
+        "revision": REVISION,
+        "max_length": check.integer(4),
+        "memory": check.MEMORY,
+        "device": check.DEVICE,
+        "n_jobs": check.N_JOBS,
+    }
+
+    def __init__(
+        self,
+        encoder: str | os.PathLike[str] = "auto",
+        *,
+        revision: str | None = None,
+        max_length: int = 256,
+        memory: Any = None,
+        device: str = "auto",
+        n_jobs: int | None = -1,
+        hierarchy: Hierarchy | None = None,
+        sep: str | None = SEP,
+        multilabel: bool | str = "auto",
+        decoder: str = "best_path",
+        threshold: str | float = "balanced",
+        min_confidence: float | None = None,
+        target_precision: float | None = None,
+        min_depth: int | str | None = None,
+        reject_share: float | None = None,
+        calibrate: bool = True,
+        random_state: Any = 0,
+        verbose: bool | int | str = "auto",
+    ) -> None:
+        self.encoder = encoder
+        self.revision = revision
+        self.max_length = max_length
+        self.memory = memory
+        self.device = device
+        self.n_jobs = n_jobs
+        self.hierarchy = hierarchy
+        self.sep = sep
+        self.multilabel = multilabel
+        self.decoder = decoder
+        self.threshold = threshold
+        self.min_confidence = min_confidence
+        self.target_precision = target_precision
+        self.min_depth = min_depth
+        self.reject_share = reject_share
+        self.calibrate = calibrate
+        self.random_state = random_state
+        self.verbose = verbose
+
+    @documented
+    def fit(
+        self,
+        X: Any = None,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
+        X_unlabeled: Any = None,
+    ) -> Self:
+        """Fit on any number of labelled documents, or on none. `X` without `y` is unlabelled.
+
+        Parameters
+        ----------
+        {labelled}
+        {groups}
+        {validation}
+        X_unlabeled : documents like `X`, optional
+            Documents of the kind to be classified, towards which the names are moved.
+
+        Returns
+        -------
+        {fitted}
+        """
+        self._check_parameters()
+        owner = type(self).__name__
+        is_empty = (
+            hasattr(y, "__len__") and hasattr(X, "__len__") and check.count_rows(y) == len(X) == 0
+        )
+        if y is None or is_empty:
+            if y is None and X is not None:
+                if X_unlabeled is not None:
+                    raise ValueError(
+                        "X without y is unlabelled, so pass it or X_unlabeled, not both."
+                    )
+                X_unlabeled = X
+            if y is None and (sample_weight is not None or groups is not None):
+                raise ValueError("sample_weight and groups need y.")
+            data, problem = self._read_without_labels(X_unlabeled, X_val, y_val)
+        else:
+            data, problem = self._read(X, y, sample_weight, groups, X_val, y_val)
+        if X_unlabeled is not None:
+            X_unlabeled = problem.schema.check(X_unlabeled, "X_unlabeled", owner)
+        return self._fit(data, problem, unlabelled=X_unlabeled)
+
+    def _read_without_labels(self, X: Any, X_val: Any, y_val: Any) -> tuple[TrainingSet, Problem]:
+        if self.hierarchy is None:
+            raise ValueError(
+                "This requires y to be passed, but the target y is None or empty. Without labelled "
+                "documents, pass hierarchy= to say which labels there are."
+            )
+        graph, owner = self.hierarchy.graph, type(self).__name__
+        example = X if X_val is None else X_val
+        schema, inputs = InputSchema(), Texts([])
+        if hasattr(example, "columns"):
+            schema, inputs = InputSchema.of(example, owner, takes_matrix=False)  # type: ignore[assignment]
+        codec, nothing = LabelCodec.of_ids(graph), sparse.csr_array((0, len(graph)), dtype=bool)
+        multilabel = self.decoder == "threshold" or (
+            self.multilabel != "auto" and bool(self.multilabel)
+        )
+        if multilabel:
+            codec.form = replace(codec.form, layout="collections", row_type="set")
+        data = TrainingSet(inputs.take(slice(0)), nothing, nothing, np.zeros(0), graph, multilabel)
+        if (X_val is None) != (y_val is None):
+            raise ValueError("Pass X_val and y_val together.")
+        if X_val is not None:
+            more = schema.check(X_val, "X_val", owner, least_rows=1)
+            data = data.with_validation(
+                validation_set(more, y_val, codec, multilabel, suffix="_val")
+            )
+        return data, Problem(self.hierarchy, codec, schema)
+
+    def _answers_every_leaf(self) -> bool:
+        return True
+
+    def _fit_model(
+        self, data: TrainingSet, seed: int, query: Query, unlabelled: Inputs | None = None
+    ) -> tuple[SemanticModel, HeldOut | None]:
+        wording = Wording.of(data.space)
+        check_has_words(wording, data.space)
+        texts = [
+            text for X in (data.X, unlabelled) if X for text in _sample(X).texts(self.max_length)
+        ]
+        source = choose_encoder(self.encoder, self.revision, texts, wording.texts())
+        folder = cache_folder(self.memory)
+        encoder = SentenceEncoder.open(source, self.max_length, self.device, self.n_jobs, folder)
+        encoder.tokenizer.check_can_represent(texts or wording.texts(), source.name)
+        advice = "Use a GPU or a lower max_length." if encoder.device == "cpu" else None
+        with closing(Progress(0, shows_progress(self.verbose), advice)) as progress:
+            model, held_out = fit_semantic(
+                data,
+                wording,
+                unlabelled,
+                encoder,
+                progress,
+                query=query,
+                calibrate=self.calibrate,
+                seed=seed,
+            )
+        return replace(model, verbose=self.verbose), held_out
+
+    def _restore_model(self, features: Part, model: Part, space: LabelSpace) -> SemanticModel:
+        encoder = SentenceEncoder.from_part(features["vectors"], self.device, self.n_jobs)
+        return replace(
+            SemanticModel.from_parts(features, model, space, encoder), verbose=self.verbose
+        )
+
+    @property
+    def _model(self) -> Any:
+        self._check_fitted()
+        return self.predictor_.model
+
+    @property
+    def encoder_(self) -> str:
+        return self._model.encoder.source.name
+
+    @property
+    def weights_(self) -> dict[str, float]:
+        return dict(zip(SIGNALS, self._model.blend.weights.tolist(), strict=True))
+
+    @property
+    def _stored_instead(self) -> dict[str, Any]:
+        return {"memory": getattr(self.memory, "location", self.memory)}
+
+    def set_params(self, **parameters: Any) -> Self:
+        """Set parameters. A fitted model predicts with a new `device` or `n_jobs` at once.
+
+        Parameters
+        ----------
+        **parameters
+            The new values.
+
+        Returns
+        -------
+        self : SemanticClassifier
+            The estimator.
+        """
+        super().set_params(**parameters)
+        changed = {name: parameters[name] for name in ("device", "n_jobs") if name in parameters}
+        if self.__sklearn_is_fitted__() and changed:
+            check.check_parameters(self, {name: self._rules[name] for name in changed})
+            # Another device's vectors differ slightly, so they must not share the cache.
+            changed |= {"cache": None} if "device" in changed else {}
+            model = replace(self._model, encoder=replace(self._model.encoder, **changed))
+            self.predictor_ = replace(self.predictor_, model=model)
+        return self
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = False
+        return tags
+
+
+def _sample(X: Inputs) -> Inputs:
+    return X.take(slice(None, None, 1 + len(X) // 1000))

@@ -1,0 +1,137 @@
+"""What the names and descriptions say about each label, before any document does."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from skhtc._labels.space import LabelSpace
+from skhtc._storage.parts import Part, expect_shape
+from skhtc._utils.ragged import Array, offsets
+from skhtc.semantic._cosines import products
+from skhtc.text._encoder import unit
+from skhtc.text._names import in_context, is_catch_all, readable_names
+
+_DESCRIPTION_WEIGHT = 2.0
+_CENTRING = 0.5  # what all names share is partly noise, and partly the subject itself
+_PATH_WEIGHT = 0.5
+_LONGEST_SYNONYM = 5  # in words
+
+
+class Wording(NamedTuple):
+    """The texts that stand for each label. A text that says nothing is ""."""
+
+    names: list[str]
+    contexts: list[str]
+    descriptions: list[list[str]]  # of each node, so that those of inner nodes count too
+
+    @classmethod
+    def of(cls, space: LabelSpace) -> "Wording":
+        graph, readable = space.graph, readable_names(space.graph)
+        telling = ["" if is_catch_all(name) else name for name in readable]
+        labels = space.candidates.tolist()
+        descriptions = [
+            [text if _is_synonym(text) or not name else f"{name}: {text}" for text in texts]
+            for name, texts in zip(telling, graph.descriptions, strict=True)
+        ]
+        contexts = [in_context(label, readable, graph) for label in labels]
+        return cls([telling[label] for label in labels], contexts, descriptions)
+
+    def documents(self, space: LabelSpace) -> list[str]:
+        """All that is written about each label, as one text."""
+        parts = zip(self.names, self.contexts, space.candidates.tolist(), strict=True)
+        described = space.graph.descriptions
+        return [" ".join([name, context, *described[n]]).strip() for name, context, n in parts]
+
+    def texts(self) -> list[str]:
+        described = (text for texts in self.descriptions for text in texts)
+        return list(filter(None, dict.fromkeys([*self.names, *self.contexts, *described])))
+
+
+def _is_synonym(text: str) -> bool:
+    return len(text.split()) <= _LONGEST_SYNONYM
+
+
+def label_vectors(wording: Wording, space: LabelSpace, vector_of: Callable[[str], Array]) -> Array:
+    """A unit vector for each label, or zeros if nothing is written about it."""
+    described = [unit(sum(map(vector_of, texts), vector_of(""))) for texts in wording.descriptions]
+    own = np.array(
+        [
+            vector_of(name) + vector_of(context)
+            for name, context in zip(wording.names, wording.contexts, strict=True)
+        ]
+    )
+    descriptions = np.array(described)
+    ancestors = (
+        space.graph.lineage[space.candidates] @ descriptions - descriptions[space.candidates]
+    )
+    return unit(own + _DESCRIPTION_WEIGHT * descriptions[space.candidates] + 0.3 * unit(ancestors))
+
+
+def centred(vectors: Array, share: float) -> Array:
+    """Unit vectors without a share of their mean. Zeros stay zeros."""
+    is_filled = vectors.any(axis=1)
+    # The mean of a few names is mostly those names themselves.
+    mean = vectors.sum(axis=0) / (is_filled.sum() + 3)
+    return unit(vectors - share * mean) * is_filled[:, None]
+
+
+def path_shares(space: LabelSpace) -> sparse.csr_array:
+    """Labels x nodes, with equal shares for the nodes of each label's path."""
+    paths = space.graph.lineage[space.candidates].astype(np.float32)
+    return sparse.csr_array(paths.multiply(1 / paths.sum(axis=1)[:, None]))
+
+
+@dataclass
+class Glossary:
+    """Matches a text's vector with each label's name and path, or with one of its synonyms."""
+
+    directions: Array  # labels x width
+    synonyms: Array  # grouped by label
+    synonym_starts: Array
+
+    @classmethod
+    def of(
+        cls, vectors: Array, wording: Wording, space: LabelSpace, vector_of: Callable[[str], Array]
+    ) -> "Glossary":
+        own, shares = centred(vectors, _CENTRING), path_shares(space)
+        subtrees = unit((shares.T > 0) @ own)
+        of_path = _PATH_WEIGHT * (shares @ subtrees) * own.any(axis=1)[:, None]
+        lists = [list(filter(_is_synonym, wording.descriptions[n])) for n in space.candidates]
+        starts = offsets(list(map(len, lists)))
+        synonyms = np.zeros((starts[-1], own.shape[1]))
+        if len(synonyms):
+            synonyms = np.array([vector_of(text) for texts in lists for text in texts])
+            synonyms = unit(synonyms - _CENTRING * vectors.sum(axis=0) / (len(vectors) + 3))
+            synonyms += np.repeat(of_path, np.diff(starts), axis=0)
+        scale = np.float32(1 + _PATH_WEIGHT)
+        return cls(
+            (own + of_path).astype(np.float32) / scale, synonyms.astype(np.float32) / scale, starts
+        )
+
+    def match(self, vectors: Array) -> Array:
+        cosines = products(vectors, self.directions)
+        if len(self.synonyms):
+            has_any = np.diff(self.synonym_starts) > 0
+            starts = self.synonym_starts[:-1][has_any]
+            nearest = np.maximum.reduceat(products(vectors, self.synonyms), starts, axis=1)
+            cosines[:, has_any] = np.maximum(cosines[:, has_any], nearest)
+        return cosines
+
+    def to_part(self) -> Part:
+        return {
+            "directions": self.directions,
+            "synonyms": self.synonyms,
+            "synonym_starts": self.synonym_starts,
+        }
+
+    @classmethod
+    def from_part(cls, part: Part, n_labels: int, width: int) -> "Glossary":
+        starts = expect_shape("synonyms", part["synonym_starts"], n_labels + 1)
+        return cls(
+            expect_shape("names", part["directions"], n_labels, width),
+            expect_shape("synonyms", part["synonyms"], starts[-1], width),
+            starts,
+        )

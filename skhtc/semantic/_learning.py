@@ -1,0 +1,147 @@
+"""Learning from labelled documents: the lessons themselves, and how far to trust each."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+from skhtc._decisions.query import HeldOut, Query, Scores
+from skhtc._labels.exemplars import choose_exemplars
+from skhtc._labels.training_set import TrainingSet
+from skhtc._utils.ragged import Array
+from skhtc.linear._fitting import Trainer
+from skhtc.linear._model import SolverOptions
+from skhtc.semantic._blend import Blend
+from skhtc.semantic._prototypes import Prototypes
+from skhtc.semantic._signals import SIGNALS, Documents, Lessons, Names, Signals, chunks, gather
+from skhtc.text._encoder import unit
+from skhtc.text._features import has_long_texts
+from skhtc.text._inputs import Matrix
+
+_ENOUGH_HELD_OUT = 1500
+_FEW_DOCUMENTS = 400
+_MOST_HIDDEN = 0.1
+_DUE = 1.3
+_VECTORS_PER_LABEL = 2000
+
+
+@dataclass
+class Learner:
+    data: TrainingSet
+    vectors: Array  # of the documents
+    terms: sparse.csr_array  # of the documents, and then of one text for each label
+    label_vectors: Array
+    names: Names
+    seed: int
+    n_jobs: int | None
+
+    def learn(
+        self, blend: Blend, query: Query, *, calibrate: bool
+    ) -> tuple[Lessons, Blend, HeldOut | None]:
+        data = self.data
+        own = data.take(data.trainable) if data.n_validation else data
+        folds = own.folds(10 if len(own) < _FEW_DOCUMENTS else 5, _ENOUGH_HELD_OUT, self.seed)
+        left_out = [self._with_hidden_labels(fold, number) for number, fold in enumerate(folds)]
+        if data.held_out is not None and not data.n_validation:
+            left_out.append(data.held_out)
+        lessons = list(self._lessons(left_out))
+
+        def examples() -> Iterator[tuple[Signals, TrainingSet]]:
+            for fold, of_fold in zip(folds, lessons, strict=False):
+                for rows, signals in self._signals(of_fold, fold):
+                    yield signals, data.labels_of(rows)
+
+        if folds:
+            blend = blend.fit(examples())
+            # In the folds the hidden labels shared their due with the ones that never had documents.
+            blend.weights[SIGNALS.index("undocumented")] += _DUE * self._hidden_share / _MOST_HIDDEN
+            blend = blend.fit_nodes(examples()) if data.multilabel else blend
+        judged = list(zip(lessons, folds, strict=False)) if calibrate else []
+        if data.held_out is not None:
+            judged = [(lessons[len(folds)], data.held_out)]
+        scores = [blend.scores(s, query) for pair in judged for _, s in self._signals(*pair)]
+        if not scores:
+            return lessons[-1], blend, None
+        return (
+            lessons[-1],
+            blend,
+            HeldOut(Scores.stack(scores), np.concatenate([r for _, r in judged])),
+        )
+
+    def _signals(self, lessons: Lessons, rows: Array) -> Iterator[tuple[Array, Signals]]:
+        documents = Documents(self.vectors, self.terms)
+        for chunk in chunks(len(rows), self.data.space):
+            yield rows[chunk], gather(self.names, lessons, documents.take(rows[chunk]))
+
+    @property
+    def _hidden_share(self) -> float:
+        space = self.data.space
+        counts = space.label_counts[space.candidates]
+        # Where many labels have one document, the folds hide enough of them by themselves.
+        share = min(_MOST_HIDDEN, np.mean(counts == 0)) - np.sum(counts == 1) / space.n_documents
+        return max(0.0, float(share))
+
+    def _with_hidden_labels(self, fold: Array, number: int) -> Array:
+        """Leave out all documents of a few labels too, to learn how far a name alone is trusted."""
+        data, space = self.data, self.data.space
+        seen = np.random.default_rng(self.seed).permutation(np.flatnonzero(space.label_counts))
+        size = round(self._hidden_share * len(seen))
+        hidden = seen[number * size : (number + 1) * size]
+        has_hidden = data.most_specific[:, hidden].sum(axis=1)[data.trainable] > 0
+        return np.union1d(fold, np.flatnonzero(has_hidden)) if has_hidden.mean() < 0.5 else fold
+
+    def _lessons(self, left_out: list[Array]) -> Iterator[Lessons]:
+        """Those without each set of rows, and last those of all trainable rows."""
+        data, space, n_rows = self.data, self.data.space, len(self.data.trainable)
+        options = SolverOptions(data.multilabel, is_bayesian=has_long_texts(data.X))
+        on_terms = self._fit_linear(self._term_rows(), data.trainable, left_out, options)
+        # The solver keeps all of a dense matrix in memory, several times over.
+        sample = choose_exemplars(data.strata[:n_rows], _VECTORS_PER_LABEL, self.seed)
+        labels = data.most_specific[:, space.candidates].astype(np.float32)
+        source_rows = np.arange(len(data)) if data.source_rows is None else data.source_rows
+        weights = np.append(
+            data.weights[:n_rows] / data.weights[:n_rows].mean(), np.zeros(data.n_validation)
+        )
+
+        def without(rows: Array) -> tuple[Prototypes, Array]:
+            kept = weights.astype(np.float32)
+            kept[rows] = 0
+            weighted = sparse.csr_array(labels.multiply(kept[:, None]))
+            weighted.eliminate_zeros()
+            fitted = Prototypes.fit(
+                self.vectors, weighted, self.label_vectors, source_rows, self.seed
+            )
+            return fitted, weighted.sum(axis=0).astype(np.float64)
+
+        fitted = [without(rows) for rows in (*left_out, np.zeros(0, dtype=int))]
+        mean, is_named = fitted[-1][0].mean, self.label_vectors.any(axis=1)[:, None]
+        names = self.label_vectors - self.label_vectors.sum(axis=0) / (is_named.sum() + 3)
+        vectors = unit(np.vstack([self.vectors[sample] - mean, names * is_named], dtype=np.float32))
+        on_vectors = self._fit_linear(vectors, sample, left_out, SolverOptions(data.multilabel))
+        for (prototypes, counts), *linear in zip(fitted, on_terms, on_vectors, strict=True):
+            yield Lessons(space, prototypes, *linear, counts)
+
+    def _term_rows(self) -> sparse.csr_array:
+        if not self.data.n_validation:
+            return self.terms
+        return self.terms[
+            np.append(self.data.trainable, np.arange(len(self.data), self.terms.shape[0]))
+        ]
+
+    def _fit_linear(
+        self, X: Array, rows: Array, left_out: list[Array], options: SolverOptions
+    ) -> list:
+        """X has some rows of the data, and then each label's name as one more document."""
+        data, labels = self.data, self.data.space.candidates
+        of_names = sparse.eye_array(len(data.graph), dtype=bool, format="csr")[labels]
+        own = data.labels_of(rows)
+        with_names = replace(
+            own,
+            indicator=sparse.vstack([own.indicator, data.graph.lineage[labels]], "csr"),
+            most_specific=sparse.vstack([own.most_specific, of_names], "csr"),
+            weights=np.append(own.weights / own.weights.mean(), np.ones(len(labels))),
+        )
+        folds = [np.flatnonzero(np.isin(rows, fold)) for fold in left_out]
+        trainer = Trainer(options, self.seed, self.n_jobs)
+        return list(trainer.fit(Matrix(X), with_names, folds, has_unit_rows=True))

@@ -1,0 +1,44 @@
+"""The names of a hierarchy's nodes, as words that an encoder can read."""
+
+import re
+
+from skhtc._graph.graph import Graph
+
+_LEADING_CODE = re.compile(
+    r"[(\[]?([A-Za-z]{0,4}[-.]?\d[\dA-Z./-]*|[A-Z])[)\].]?[\s_:\u2013-]+(?=\D)"
+)
+_JOINT = re.compile(r"_+|(?<=\w\w)\.(?=\w)|(?<=[a-z]{3})(?=[A-Z][a-z]{2})")
+_BARE_CODE = re.compile(r"[A-Za-z]{0,4}[-.:_ ]?\d[\dA-Z.:/_ -]*|\W*|[A-Za-z]|\w+://\S+|/\S+")
+_CATCH_ALL = re.compile(
+    r"(all )?(others?|misc(ellaneous)?|general|various|unknown|none|n/?a|n ?e ?c|"
+    r"un(categori[sz]ed|classified|specified|assigned|sorted)|not elsewhere classified|"
+    r"sonstiges?|autres?|divers|otr[oa]s)",
+    re.IGNORECASE,
+)
+_N_ANCESTORS = 2
+
+
+def readable_names(graph: Graph) -> list[str]:
+    """Without codes in front, and with spaces for underscores. A bare code becomes ""."""
+    # In a few names, as in "3D printers", a leading number is a word.
+    has_codes = 2 * sum(bool(_LEADING_CODE.match(name)) for name in graph.names) >= len(graph)
+    names = []
+    for name in graph.names:
+        if _BARE_CODE.fullmatch(name):
+            name = ""
+        elif has_codes and (code := _LEADING_CODE.match(name)):
+            name = name[code.end() :]
+        names.append(" ".join(_JOINT.sub(" ", name).split()))
+    return names
+
+
+def is_catch_all(name: str) -> bool:
+    """Whether a name such as "Other" says only that no sibling fits."""
+    return bool(_CATCH_ALL.fullmatch(name.replace(".", "")))
+
+
+def in_context(node: int, names: list[str], graph: Graph) -> str:
+    """A name and its nearest ancestors', such as "Lamps, Lighting, Home"."""
+    trail = (names[step] for step in reversed(graph.trail(node)))
+    telling = dict.fromkeys(name for name in trail if name and not is_catch_all(name))
+    return ", ".join(list(telling)[: 1 + _N_ANCESTORS])

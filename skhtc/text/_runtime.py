@@ -1,0 +1,45 @@
+"""Running an encoder's graph on the CPU, through ONNX Runtime."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from skhtc._utils.global_state import keeping_global_state
+from skhtc._utils.kernels import count_threads, map_in_threads
+from skhtc._utils.ragged import Array
+from skhtc.text._tokens import Sequences
+
+_MOST_TEXTS_A_TASK = 64
+
+
+@lru_cache(maxsize=2)
+def open_session(graph: bytes) -> Any:
+    with keeping_global_state():
+        import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # texts side by side scale better, and survive a fork
+    options.log_severity_level = 3
+    try:
+        return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+    except Exception as error:  # its errors share no other base
+        raise ValueError(f"the encoder's graph cannot be run: {error}") from error
+
+
+def run_graph(graph: bytes, tokens: Sequences, n_jobs: int | None) -> Iterator[list[Array]]:
+    """The graph's output for each text, a few texts at a time and in order.
+
+    Each text is a call of its own. The graph scales its 8-bit numbers by all that it is given, so
+    in a batch a text's vector would depend on the others.
+    """
+    session, n_texts = open_session(graph), len(tokens.bounds) - 1
+    ids, bounds = tokens.items.astype(np.int64)[None], tokens.bounds.tolist()
+    step = max(1, min(_MOST_TEXTS_A_TASK, n_texts // (2 * count_threads(n_jobs))))
+
+    def run(start: int) -> list[Array]:
+        rows = range(start, min(start + step, n_texts))
+        return [session.run(None, {"ids": ids[:, bounds[n] : bounds[n + 1]]})[0][0] for n in rows]
+
+    return map_in_threads(run, range(0, n_texts, step), n_jobs)

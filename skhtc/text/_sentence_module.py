@@ -1,0 +1,64 @@
+"""A sentence encoder as a torch module."""
+
+from typing import Any
+
+import numpy as np
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+
+from skhtc._utils.progress import Progress
+from skhtc._utils.ragged import Array, restoring_order
+from skhtc.text._batching import split_by_size
+from skhtc.text._hardware import Hardware
+from skhtc.text._pretrained import Pretrained
+from skhtc.text._tokens import Sequences
+from skhtc.text._transformers import load_encoder, pool
+
+_TOKENS_AT_ONCE = 2**15
+
+
+class SentenceModule(nn.Module):
+    """The encoder, its pooling and any dense layers."""
+
+    def __init__(self, source: Pretrained, n_prompt_tokens: int, **settings: Any) -> None:
+        super().__init__()
+        self.encoder = load_encoder(source, **settings)
+        self.modes, skips_prompt = source.pooling
+        self.n_skipped = n_prompt_tokens if skips_prompt else 0
+        dense = [_load_dense(source, path) for kind, path in source.modules if kind == "Dense"]
+        self.dense = nn.Sequential(*dense)
+
+    def forward(self, ids: Tensor, mask: Tensor | None) -> Tensor:
+        """Without a mask, every token is real."""
+        states = self.encoder(input_ids=ids, attention_mask=mask).last_hidden_state
+        counts = torch.arange(ids.shape[1], device=ids.device)[None] >= self.n_skipped
+        counts = counts if mask is None else counts & mask.bool()
+        return self.dense(torch.cat([pool(states, counts, mode) for mode in self.modes], dim=1))
+
+    def encode(self, tokens: Sequences, hardware: Hardware, progress: Progress | None) -> Array:
+        groups = split_by_size(np.arange(len(tokens.lengths)), tokens.lengths, _TOKENS_AT_ONCE)
+        vectors = []
+        for group in groups:
+            with torch.no_grad():
+                vectors.append(self(*(hardware.tensor(a).long() for a in tokens.pad(group))))
+            if progress is not None:
+                progress.advance(len(group))
+        return torch.cat(vectors).cpu().numpy()[restoring_order(groups)]
+
+
+def _load_dense(source: Pretrained, subfolder: str) -> nn.Module:
+    config = source.settings(subfolder, "config.json")
+    if file := source.file(f"{subfolder}/model.safetensors"):
+        weights = safetensors.torch.load_file(file)
+    elif file := source.file(f"{subfolder}/pytorch_model.bin"):
+        weights = torch.load(file, map_location="cpu", weights_only=True)
+    else:
+        raise ValueError(f"The encoder {source.name!r} has no weights in {subfolder}.")
+    activation = config.get("activation_function", "Tanh").rpartition(".")[2]
+    if config.get("use_residual") or activation not in (*nn.modules.activation.__all__, "Identity"):
+        raise ValueError(f"The dense layer of {source.name!r} is of a kind that cannot be used.")
+    sizes = config["in_features"], config["out_features"]
+    linear = nn.utils.skip_init(nn.Linear, *sizes, bias=config.get("bias", True))
+    linear.load_state_dict({name.removeprefix("linear."): t for name, t in weights.items()})
+    return nn.Sequential(linear, getattr(nn, activation)())
