@@ -9,6 +9,16 @@ settings.register_profile("quick", derandomize=True, max_examples=40, deadline=N
 settings.load_profile("quick")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def exports_in_a_scratch_folder(tmp_path_factory):
+    """The tests' throwaway encoders must not pile up in the user's cache."""
+    folder = str(tmp_path_factory.mktemp("exports"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HF_ASSETS_CACHE", folder)
+        patch.setattr("huggingface_hub.constants.HF_ASSETS_CACHE", folder)
+        yield
+
+
 @pytest.fixture(scope="session")
 def encoder(tmp_path_factory):
     return build_tiny_encoder(tmp_path_factory.mktemp("encoder"))
@@ -49,3 +59,8 @@ def data_folder():
 @pytest.fixture
 def taxonomy_folder():
     return folder_from("SKHTC_TAXONOMIES")
+
+
+@pytest.fixture
+def pretend_gpu_folder():
+    return folder_from("SKHTC_PRETEND_GPU")

@@ -3,6 +3,7 @@
 import string
 import subprocess
 import sys
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +22,7 @@ WORDS = {
 }
 FILLERS = ["new", "cheap", "great", "small", "large", "red", "blue", "sale"]
 SHOP = skhtc.Hierarchy.from_paths(WORDS)
-ESTIMATORS = ["svm", "cnn", "peer", "ensemble"]
+ESTIMATORS = ["svm", "semantic", "local", "cnn", "peer", "ensemble"]
 
 
 def shop(n_each=12, seed=0, noise=0.0):
@@ -39,6 +40,30 @@ def bundles(n_each=12, seed=0, noise=0.0):
     rng = np.random.default_rng(seed)
     rows = [[pair, pairs[rng.integers(len(pairs))]][: 1 + n % 2] for n, pair in enumerate(pairs)]
     return [" ".join(t for t, _ in row) for row in rows], [{y for _, y in row} for row in rows]
+
+
+def catalogue(n_each, seed=0, noise=0.3):
+    """Texts over 384 leaves, with a word for each node. `noise` is the share that are at random."""
+    rng = np.random.default_rng(seed)
+    paths = [(t, g, leaf) for t in range(6) for g in range(8) for leaf in range(8)]
+
+    def letters(number):
+        return "".join(string.ascii_lowercase[number // 26**n % 26] for n in range(6))
+
+    def word(depth, path):
+        path = paths[rng.integers(len(paths))] if rng.random() < noise else path
+        return letters(zlib.crc32(str((path[:depth], rng.integers(2))).encode()))
+
+    rows = [path for path in paths for _ in range(n_each)]
+    texts = [" ".join(word(depth, path) for depth in (3, 2, 1, 3, 2, 1)) for path in rows]
+    return texts, [f"t{t} > g{t}.{g} > l{leaf}" for t, g, leaf in rows]
+
+
+def precision_of(answers, true):
+    """An ancestor of the true label counts as right."""
+    return np.mean(
+        [f"{t} > ".startswith(f"{a} > ") for a, t in zip(answers, true, strict=True) if a]
+    )
 
 
 def levels(labels, pad):
@@ -95,6 +120,10 @@ def build_tiny_encoder(folder):
 def make_estimator(kind, encoder, /, **parameters):
     if kind == "svm":
         return skhtc.LocalPerNodeLinear(**{"n_jobs": 1} | parameters)
+    if kind == "semantic":
+        return skhtc.SemanticClassifier(**{"encoder": encoder, "n_jobs": 1} | parameters)
+    if kind == "local":
+        return skhtc.LocalClassifier(**{"n_jobs": 1} | parameters)
     if kind == "ensemble":
         members = [(name, make_estimator(name, encoder)) for name in ("svm", "cnn")]
         return skhtc.HierarchicalEnsemble(members, **parameters)

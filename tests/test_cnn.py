@@ -110,3 +110,25 @@ def test_scripts_without_spaces(cnn):
         ["今天的足球比赛", "股票市场下跌了", "ฉันชอบกินข้าวผัด"] * 20, ["sport", "money", "food"] * 20
     )
     assert clf.predict(["足球赛", "买股票", "ข้าวผัด"]).tolist() == ["sport", "money", "food"]
+
+
+def test_the_papers_model_learns_with_the_papers_shape():
+    clf = skhtc.LocalPerNodeCNN.from_paper(epochs=40, precision="float32").fit(X, Y)
+    shapes = [clf._model.weights[f"filters.{n}"].shape for n in range(3)]
+    assert shapes == [(3, 128, 128), (4, 128, 128), (5, 128, 128)]
+    assert clf.score(*shop(seed=1)) > 0.85 and not clf.calibrated_
+
+
+def test_odd_words_in_files_of_vectors(cnn, tmp_path):
+    lines = [f"{key} {' '.join(map(str, vector))}" for key, vector in VECTORS.items()]
+    (tmp_path / "glove.txt").write_text("\n".join([". . . " + lines[0].partition(" ")[2], *lines]))
+    entries = [key.encode() + b" " + vector.tobytes() for key, vector in VECTORS.items()]
+    cut = "é".encode()[:1] + b" " + VECTORS["Lamp"].tobytes()
+    (tmp_path / "w2v.bin").write_bytes(
+        b"\n".join([f"{len(entries) + 1} 12".encode(), cut, *entries])
+    )
+    expected = cnn(embeddings=VECTORS).fit(X, Y).predict_proba(X)
+    for name in "glove.txt", "w2v.bin":
+        np.testing.assert_array_equal(
+            cnn(embeddings=tmp_path / name).fit(X, Y).predict_proba(X), expected
+        )

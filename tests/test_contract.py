@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+import re
 
 import numpy as np
 import pytest
@@ -57,8 +58,14 @@ def test_probabilities_agree_with_the_hierarchy(case):
 
 def test_copies_predict_the_same(case, tmp_path):
     clf, X, y, _ = case
-    clf.save(tmp_path)
-    for other in pickle.loads(pickle.dumps(clf)), copy.deepcopy(clf), skhtc.load(tmp_path):
+    copies = [pickle.loads(pickle.dumps(clf)), copy.deepcopy(clf)]
+    if isinstance(clf, skhtc.LocalClassifier):
+        with pytest.raises(ValueError, match=r"joblib\.dump"):
+            clf.save(tmp_path)
+    else:
+        clf.save(tmp_path)
+        copies.append(skhtc.load(tmp_path))
+    for other in copies:
         np.testing.assert_array_equal(other.predict_node_proba(X), clf.predict_node_proba(X))
         assert repr(other.predict(X)) == repr(clf.predict(X))
         assert other.score(X, y) == clf.score(X, y)
@@ -128,6 +135,13 @@ def test_cross_validated_probabilities(make, form):
 
 def test_every_parameter_is_documented_and_checked(make):
     for name in make().get_params(deep=False):
-        assert f"{name} : " in type(make()).__doc__
-        with pytest.raises(ValueError, match=name):
+        assert re.search(rf"(?m)^ *{name} : ", type(make()).__doc__)
+        with pytest.raises(ValueError, match=f"The '{name}' parameter"):
             make().set_params(**{name: object()}).fit(*shop())
+
+
+def test_no_documents_get_no_answers(case):
+    clf, _, y, _ = case
+    assert clf.predict([]).shape == (0, *getattr(y, "shape", [0])[1:])
+    assert clf.predict_proba(iter([])).shape == (0, len(clf.classes_))
+    assert [part.shape for part in clf.predict_top_k([], 2)] == [(0, 2), (0, 2)]

@@ -1,25 +1,30 @@
+import functools
 import json
 import lzma
 import os
 import pickle
+from collections import Counter
 
 import joblib
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster, get_task_stream
-from helpers import run_python, shop
+from helpers import catalogue, run_python, shop
 from scipy import sparse
 from scipy.special import log_expit
+from sklearn.base import clone
 from sklearn.datasets import make_classification
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
-from sklearn.naive_bayes import GaussianNB
+from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from skhtc import LocalPerNodeLinear, TextFeatures
+from skhtc import LocalClassifier, LocalPerNodeLinear, TextFeatures, load
 from skhtc.datasets import load_api_docs
 from skhtc.linear import _fitting
 from skhtc.model_selection import HierarchicalKFold
@@ -214,3 +219,144 @@ def test_real_data(data_folder, name, least):
             )
 
     assert LocalPerNodeLinear().fit(*read("train")).score(*read("dev")) > least
+
+
+def test_the_papers_model_equals_a_loop_of_liblinear():
+    clf = LocalPerNodeLinear.from_paper(tol=1e-5, prune=0).fit(TEXTS[::2], LABELS[::2])
+    X, X_test = (clf.features_.transform(texts) for texts in (TEXTS[::2], TEXTS[1::2]))
+    assert clf.features_.analyzer_ == "word" and not clf.calibrated_
+    y, answers = LABELS[::2], [None] * X_test.shape[0]
+    for parent in dict.fromkeys(parent for parent, _ in clf.branches_):
+        children, rows = [c for p, c in clf.branches_ if p == parent], is_under(y, parent)
+        margins = [
+            LinearSVC()
+            .fit(X[rows], (is_under(y, c) if c else y == parent)[rows])
+            .decision_function(X_test)
+            if len(children) > 1
+            else np.zeros(len(answers))
+            for c in children
+        ]
+        best = [children[n] or parent for n in np.argmax(margins, axis=0)]
+        answers = [new if old == parent else old for old, new in zip(answers, best, strict=True)]
+    assert np.mean(clf.predict(TEXTS[1::2]) == answers) > 0.995
+
+
+def test_ctrl_c_is_a_keyboard_interrupt():
+    code = """
+import os, signal, threading, numpy as np, skhtc
+rng = np.random.default_rng(0)
+X, y = rng.normal(size=(3000, 50)), rng.integers(20, size=3000)
+clf = skhtc.LocalPerNodeLinear(C=1e4, n_jobs=1, max_iter=2, calibrate=False).fit(X, y)
+threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+try:
+    while True:
+        clf.set_params(max_iter=500).fit(X, y)
+except BaseException as error:
+    print(type(error).__name__)
+"""
+    assert run_python(code) == "KeyboardInterrupt"
+
+
+@pytest.mark.parametrize("column", [10**8, -5])
+def test_a_damaged_sparse_matrix_is_refused(column):
+    X = WORDS.copy()
+    X.indices[7] = column
+    with pytest.raises(ValueError, match="index outside its shape"):
+        LocalPerNodeLinear().fit(X, LABELS)
+    with pytest.raises(ValueError, match="index outside its shape"):
+        LocalPerNodeLinear().fit(WORDS, LABELS).predict(X)
+
+
+@pytest.mark.parametrize("kind", [LocalPerNodeLinear, LocalClassifier])
+def test_a_node_classifier_that_cannot_cope(kind):
+    texts, labels = shop()
+    texts, labels = [*texts, "oak", "elm tree", "ash"], [*labels, "T > oak", "T > elm", "T > ash"]
+    clf = kind(KNeighborsClassifier(5), n_jobs=1).fit(texts, labels)
+    assert clf.predict(["elm tree"], within="T")[0] == "T > elm"
+    with pytest.raises(ValueError, match=r"Pipeline could not be fitted at the top.*not texts"):
+        kind(make_pipeline(TfidfVectorizer(), LinearSVC()), n_jobs=1).fit(texts, labels)
+    X, y = make_classification(random_state=0)
+    assert kind(GaussianNB(), n_jobs=1).fit(X[:50], y[:50], X_val=X[50:], y_val=y[50:]).calibrated_
+
+
+def test_small_conveniences():
+    texts, labels = shop()
+    clf = LocalPerNodeLinear().set_params(features__analyzer="word")
+    assert clf.fit(iter(texts), labels).features_.analyzer_ == "word"
+    with pytest.raises(ValueError, match=r"X is empty|0 sample"):
+        clf.fit([], [])
+    assert len(clf.explain("lamp" * 500_000).steps[0].words) <= 1
+
+
+@pytest.mark.parametrize("n_labels_each", [1, 2])
+def test_a_wide_parents_bundles_stay_unseen(n_labels_each, monkeypatch, tmp_path):
+    def flat(n_each, seed):
+        texts, labels = catalogue(n_each, seed, noise=0.2)
+        labels = [f"All > {label.replace(' > ', '_')}" for label in labels]
+        if n_labels_each == 1:
+            return texts, labels
+        pairs = list(
+            zip(range(len(texts)), np.random.default_rng(seed).permutation(len(texts)), strict=True)
+        )
+        return [f"{texts[a]} {texts[b]}" for a, b in pairs], [
+            {labels[a], labels[b]} for a, b in pairs
+        ]
+
+    train, (texts, true) = flat(6, 0), flat(1, 1)
+    plain = LocalPerNodeLinear().fit(*train)
+    monkeypatch.setattr("skhtc.linear._bundling.WIDEST_PARENT", 100)
+    LocalPerNodeLinear().fit(*train).save(tmp_path)
+    clf = load(tmp_path)
+    assert max(Counter(parent for parent, _ in clf.branches_).values()) < 30
+    assert clf.classes_.tolist() == plain.classes_.tolist() and clf.hierarchy_ == plain.hierarchy_
+    assert clf.score(texts, true) > plain.score(texts, true) - 0.03
+    assert clf.predict_proba(texts[:9]).min() > 0 and clf.explain(texts[0]).steps[-1].words
+    assert np.ravel(clf.predict_top_k(texts[:1], within="t5_g5.7_l7")[0]).tolist() == [
+        "All > t5_g5.7_l7"
+    ]
+
+
+@pytest.mark.parametrize("per", ["parent", "level"])
+@pytest.mark.parametrize(
+    "estimator", [LogisticRegression(C=10), LinearSVC(), MultinomialNB(alpha=0.1)]
+)
+def test_a_local_classifier_descends_as_a_loop_does(per, estimator):
+    paths = [[*label.split(" > "), "stop"] for label in LABELS[::2]]
+    options = {"decoder": "top_down", "calibrate": False, "n_jobs": 1}
+    predicted = (
+        LocalClassifier(estimator, per, **options).fit(WORDS[::2], LABELS[::2]).predict(WORDS[1::2])
+    )
+
+    @functools.cache
+    def scores_below(above):
+        depth = len(above)
+        rows = [
+            n
+            for n, p in enumerate(paths)
+            if len(p) > depth and (per == "level" or tuple(p[:depth]) == above)
+        ]
+        # At a level, the documents of a leaf one level up take no part.
+        parents = {tuple(p[:depth]) for p in paths if len(p) > depth + 1}
+        rows = [n for n in rows if tuple(paths[n][:depth]) in parents]
+        y = [" > ".join(paths[n][: depth + 1]) for n in rows]
+        if above not in parents or len(set(y)) == 1:
+            return {
+                y[0] if above in parents else " > ".join([*above, "stop"]): np.zeros(len(predicted))
+            }
+        model = clone(estimator).fit(WORDS[::2][rows], y)
+        scores = getattr(model, "predict_proba", getattr(model, "decision_function", None))(
+            WORDS[1::2]
+        )
+        scores = np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
+        return {
+            c: s
+            for c, s in zip(model.classes_, scores.T, strict=True)
+            if tuple(c.split(" > ")[:-1]) == above
+        }
+
+    def descend(row, above=()):
+        options = scores_below(above)
+        *path, last = max(options, key=lambda label: options[label][row]).split(" > ")
+        return " > ".join(path) if last == "stop" else descend(row, (*path, last))
+
+    assert np.mean(predicted == [descend(row) for row in range(len(predicted))]) > 0.995

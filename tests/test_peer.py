@@ -1,10 +1,12 @@
 import shutil
 
+import joblib
 import numpy as np
 import pytest
+import safetensors.torch
 import torch
 import transformers
-from helpers import SHOP, bundles, shop
+from helpers import SHOP, bundles, make_estimator, shop
 from sklearn.model_selection import GridSearchCV
 
 from skhtc import Hierarchy, PeerHTCClassifier
@@ -61,6 +63,15 @@ def test_the_papers_model_learns(encoder, monkeypatch):
     rates = {"learning_rate": 0.01, "head_learning_rate": 0.01, "patience": None, "batch_size": 16}
     clf = PeerHTCClassifier.from_paper(encoder=encoder, label_dim=8, warmup_epochs=2, **rates)
     assert clf.fit(*shop()).score(*shop(seed=1)) > 0.8
+    # The paper's rule: each node by itself, against the threshold.
+    under = clf.predict_node_proba(X)
+    for threshold in 0.5, 0.97:
+        answers = clf.set_params(threshold=threshold).predict(X)
+        assert [answer is not None for answer in answers] == list(under.max(axis=1) >= threshold)
+        assert all(
+            row[SHOP.index(a)] >= threshold for a, row in zip(answers, under, strict=True) if a
+        )
+    assert not np.allclose(under[:, SHOP.levels == 1].sum(axis=1), 1, atol=0.01)
     assert PeerHTCClassifier.from_paper().encoder.endswith("bert-base-uncased")
 
 
@@ -94,6 +105,7 @@ def test_a_missing_encoder_and_a_foreign_script_say_what_to_do(peer, tmp_path):
                 "num_attention_heads": 2,
             },
         ),
+        ("xlnet", {"d_model": 16, "d_inner": 16, "n_layer": 1, "n_head": 2}),
         ("t5", {"d_model": 16, "d_ff": 16, "d_kv": 8, "num_layers": 1, "num_heads": 2}),
     ],
 )
@@ -165,3 +177,28 @@ def test_minilm_learns_real_texts_from_few_examples():
     assert clf.score(texts[1::5], labels[1::5]) > 0.7
     with pytest.raises(ValueError, match="multilingual"):
         PeerHTCClassifier(clf.encoder_).fit(["ฉันชอบกินข้าวผัด", "这款洗衣液很便宜"], ["food", "home"])
+
+
+@pytest.mark.parametrize("kind", ["peer", "semantic"])
+def test_an_encoder_that_would_be_random_or_cannot_be_saved_is_refused(kind, encoder, tmp_path):
+    renamed, in_python = (shutil.copytree(encoder, tmp_path / name) for name in "ab")
+    weights = safetensors.torch.load_file(renamed / "model.safetensors")
+    safetensors.torch.save_file(
+        {f"other.{k}": v for k, v in weights.items()}, renamed / "model.safetensors"
+    )
+    with pytest.raises(ValueError, match=r"lacks \d+ weights"):
+        make_estimator(kind, renamed).fit(X, Y)
+    for file in in_python.glob("tokenizer*"):
+        file.unlink()
+    transformers.ByT5Tokenizer().save_pretrained(in_python)
+    with pytest.raises(ValueError, match="written in Python"):
+        make_estimator(kind, in_python).fit(X, Y)
+    with pytest.raises(ValueError, match="revision is for a model on the Hub"):
+        make_estimator(kind, encoder, revision="main").fit(X, Y)
+
+
+def test_a_cache_under_the_home_folder(peer, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    peer(epochs=1, memory=joblib.Memory("~/cache", verbose=0)).fit(X, Y)
+    assert [folder.name for folder in tmp_path.iterdir()] == ["home"]

@@ -1,15 +1,18 @@
 import json
 import os
 import pickle
+import re
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import run_python, shop
+from helpers import make_estimator, run_python, shop
 from sklearn.linear_model import LogisticRegression
 
 import skhtc
+from skhtc._storage import folder
+from skhtc._storage.parts import unpack
 
 X, Y = shop()
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -22,10 +25,10 @@ def saved(tmp_path):
     return tmp_path
 
 
-def edit_manifest(folder, old, new):
-    text = (folder / "skhtc.json").read_text()
+def edit_manifest(path, old, new):
+    text = (path / "skhtc.json").read_text()
     assert old in text
-    (folder / "skhtc.json").write_text(text.replace(old, new))
+    (path / "skhtc.json").write_text(text.replace(old, new))
 
 
 def plain(predictions):
@@ -125,3 +128,66 @@ def test_a_users_own_classifier_needs_pickle(tmp_path):
     np.testing.assert_array_equal(
         pickle.loads(pickle.dumps(clf)).predict_proba(X), clf.predict_proba(X)
     )
+
+
+def test_one_changed_digit_is_refused_but_other_line_ends_are_not(saved):
+    edit_manifest(saved, "\n", "\r\n")
+    assert skhtc.load(saved).score(X, Y) == 1
+    edit_manifest(saved, '"slope": 3.5', '"slope": 3.6')
+    with pytest.raises(ValueError, match="was changed"):
+        skhtc.load(saved)
+
+
+def test_the_format_names_no_class_or_private_attribute(make, tmp_path):
+    clf = make().fit(X, Y)
+    if not isinstance(clf, skhtc.LocalClassifier):
+        clf.save(tmp_path)
+        text = (tmp_path / "skhtc.json").read_text()
+        assert {"hierarchy", "labels", "features", "model", "decisions", "parameters"} < json.loads(
+            text
+        ).keys()
+        assert not re.findall(r'(?<!\\)"_\w+":|"[A-Z][a-z]+[A-Z]\w*"', text)
+
+
+@pytest.mark.parametrize("kind", ["svm", "semantic", "cnn", "peer"])
+def test_weights_that_do_not_fit_show_on_loading(kind, encoder, tmp_path):
+    make_estimator(kind, encoder).fit(X, Y).save(tmp_path)
+    manifest, arrays = folder.read_folder(tmp_path)
+    parts = {
+        name: part for name, part in unpack(manifest, arrays).items() if isinstance(part, dict)
+    }
+    model = parts["model"]
+    owner, key = {
+        "svm": (model, "intercepts"),
+        "semantic": (model.get("names"), "directions"),
+        "cnn": (model.get("weights"), "heads.bias"),
+        "peer": (model.get("weights"), "head.bias"),
+    }[kind]
+    owner[key] = owner[key][:-1]
+    folder.write_folder(parts, tmp_path)
+    with pytest.raises(ValueError, match=r"damaged.*(shape|do not fit)"):
+        skhtc.load(tmp_path)
+
+
+def test_loading_while_another_process_saves(saved, monkeypatch):
+    read, saves = folder._read_manifest, [1]
+
+    def read_and_then_save(path):
+        manifest = read(path)
+        if saves and saves.pop():
+            skhtc.LocalPerNodeLinear().fit(X, ["new"] * 72).save(saved)
+        return manifest
+
+    monkeypatch.setattr(folder, "_read_manifest", read_and_then_save)
+    assert skhtc.load(saved).classes_ == ["new"]
+
+
+@pytest.mark.parametrize("name", FORMAT_1)
+def test_a_migrated_model_saves_again_whole(name, tmp_path):
+    clf, rows = skhtc.load(FIXTURES / "format-1" / name), FORMAT_1[name]["X"]
+    clf.save(tmp_path)
+    again = skhtc.load(tmp_path)
+    np.testing.assert_array_equal(again.predict_proba(rows), clf.predict_proba(rows))
+    assert repr(again) == repr(clf)
+    if isinstance(rows[0], str):
+        assert again.explain(rows[0]) == clf.explain(rows[0])

@@ -1,4 +1,5 @@
 import io
+import itertools
 
 import matplotlib
 import numpy as np
@@ -53,10 +54,15 @@ def test_confusion(case):
     assert len(metrics.HierarchicalConfusionDisplay.from_estimator(*case, level=1).nodes) == 3
 
 
-def test_a_large_hierarchy_gets_few_names():
-    labels = [f"{n % 12} > {n % 120} > {n}" for n in range(2000)]
-    for kind in metrics.HierarchyScoreDisplay, metrics.HierarchicalConfusionDisplay:
-        assert len(drawn_text(kind.from_predictions(labels, labels[::-1])).split()) < 200
+def test_a_large_hierarchy_gets_few_names_and_lists_its_mistakes():
+    true = [f"t{n % 12} > g{n % 120} > l{n}" for n in range(2000)]
+    predicted = [true[77] if " g5 " in label else label for label in true]
+    tree, confusion = (
+        drawn_text(kind.from_predictions(true, predicted))
+        for kind in (metrics.HierarchyScoreDisplay, metrics.HierarchicalConfusionDisplay)
+    )
+    assert "1. g5: f1 0.00, 17 documents" in tree and "1. g5 → g77: 17 of 17" in confusion
+    assert len(tree.split()) < 200 and len(confusion.split()) < 200
 
 
 def test_curves_agree_with_the_estimator(case):
@@ -80,8 +86,21 @@ def test_curves_agree_with_the_estimator(case):
 
 def test_several_labels():
     clf = LocalPerNodeLinear().fit(*bundles(noise=0.3))
-    for kind in "HierarchyScore", "HierarchicalConfusion", "BackOff", "Reliability":
-        assert drawn_text(getattr(metrics, f"{kind}Display").from_estimator(clf, *bundles(seed=1)))
+    texts, true = bundles(seed=1, noise=0.3)
+    tree, confusion, curve, reliability = (
+        getattr(metrics, f"{kind}Display").from_estimator(clf, texts, true)
+        for kind in ("HierarchyScore", "HierarchicalConfusion", "BackOff", "Reliability")
+    )
+    pairs = list(zip(true, clf.predict(texts), strict=True))
+    expected = metrics.hierarchical_f1_score(true, clf.predict(texts), average=None)
+    np.testing.assert_array_equal(tree.scores, expected)
+    order = [clf.hierarchy_.nodes[node] for node in confusion.nodes]
+    for (row, a), (column, b) in itertools.product(enumerate(order), repeat=2):
+        count = sum(a in t & p if a == b else a in t - p and b in p - t for t, p in pairs)
+        assert confusion.confusion_matrix[row, column] == count
+    answers = clf.set_params(min_confidence=curve.confidence[300]).predict(texts)
+    assert curve.coverage[300] == np.mean(list(map(bool, answers)))
+    assert reliability.sizes.sum() == len(texts)
 
 
 def test_peers_and_history(peer, case):

@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 
 import pandas as pd
 import pytest
@@ -110,6 +111,13 @@ def test_an_ambiguous_file_names_the_arguments_that_settle_it(
         ("tier 1,tier 2,tier 3\nA,,C", "row 2.*gap"),
         ("A\n  B\n  C", "Indented"),
         ("# nothing", "no categories"),
+        ('id,parent,name\n1,,A\n2,1,"12 inch\n3,1,B', "Line 3 opens a quote"),
+        ('id,parent,name\n1,,A\n2,1,"12 inch\n3,1,14 inch"\n4,1,B', "Line 3 opens a quote"),
+        ('id,parent,name\n1,,A\n2,1,"12 inch', "Line 3 opens a quote"),
+        ("path\nHome/Lamps\nHome/Rugs\nToys/Kites\n", "sep='/'"),
+        ("level,name\n1,A\n1,B\n2,C\n2,D", "sorted by level"),
+        ("level,name\n1,A\n3,B\n2,C", "Row 3 skips a level"),
+        ("id,name\n" + "\n".join(f"{n},thing {n}" for n in range(1, 40)), "how the rows relate"),
     ],
 )
 def test_a_faulty_file_names_the_fault(tmp_path, text, message):
@@ -135,7 +143,9 @@ def test_any_tree_survives_a_table(tmp_path_factory, paths, delimiter):
     assert Hierarchy.read(file) == hierarchy
 
 
-@pytest.mark.filterwarnings("ignore:The parent column and the level columns disagree")
+@pytest.mark.filterwarnings(
+    "ignore:The parent column and the level columns disagree", "ignore:.*second id"
+)
 @pytest.mark.parametrize(
     ("name", "n_nodes", "n_top", "depth"),
     [
@@ -146,8 +156,112 @@ def test_any_tree_survives_a_table(tmp_path_factory, paths, delimiter):
         ("hiagm-wos.taxnomy", 141, 7, 2),
         ("bgc-hierarchy.txt", 152, 7, 4),
         ("teleclass-amazon531-label_hierarchy.txt", 531, 6, 4),
+        ("shopify-categories.txt", 10595, 26, 8),
+        ("fb_product_categories_en_US.txt", 2910, 20, 6),
+        ("google-de-output.json", 5427, 21, 7),
+        ("nace-codes-2.1.csv", 1047, 22, 4),
+        ("nace-codes-2.1.json", 1047, 22, 4),
+        ("cofog.csv", 188, 10, 3),
+        ("soc_2018_definitions.xlsx", 1447, 23, 4),
+        ("audioset-ontology.json", 632, 7, 6),
+        ("yso-archaeology.ttl", 130, 79, 3),
+        ("SOFA.obo", 243, 1, 10),
     ],
 )
 def test_published_taxonomies(taxonomy_folder, name, n_nodes, n_top, depth):
     hierarchy = Hierarchy.read(taxonomy_folder / name)
     assert (len(hierarchy), len(hierarchy.children()), hierarchy.depth) == (n_nodes, n_top, depth)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "expected"),
+    [
+        (
+            "a.csv",
+            "category,subcategory\nHome,Lamps\n#Trending,Hats",
+            {"#Trending > Hats", "Home > Lamps"},
+        ),
+        ("a.csv", "code,title\n11,Farming\n111,Crops", {"Farming > Crops"}),
+        ("a.json", '{"version": "2", "categories": {"Home": ["Lamps"]}}', {"Home > Lamps"}),
+        ("a.yaml", "Home:\n  - No\n  - 010\nToys:", {"Home > No", "Home > 010", "Toys"}),
+        ("a.txt", "A Farming\n01 Crops\n011 Rice\nB Mining", {"Farming > Crops > Rice", "Mining"}),
+    ],
+)
+def test_small_files_that_are_easy_to_misread(tmp_path, name, text, expected):
+    hierarchy = Hierarchy.read(write(tmp_path, name, text))
+    assert set(map(hierarchy.path, hierarchy.leaves)) == expected
+
+
+@pytest.mark.parametrize(
+    "text", ["A,Other\nA,X\nB,Other", "Dept,Aisle\nA,X\nA,Y", "X\tA\nY\tA\nA\tB"]
+)
+def test_every_suggested_argument_works(tmp_path, text):
+    file = write(tmp_path, "shop.txt", text)
+    with pytest.raises(ValueError) as raised:
+        Hierarchy.read(file)
+    suggestions = re.findall(r"(?:read it: |; or )(.*?) \((\d+) nodes", str(raised.value))
+    assert suggestions
+    for call, n_nodes in suggestions:
+        assert len(Hierarchy.read(file, **eval(f"dict({call})"))) == int(n_nodes)
+
+
+@pytest.mark.parametrize("name", ["links.csv", "paths.txt", "nested.json"])
+@pytest.mark.parametrize(
+    "argument",
+    [
+        {"id": "nope"},
+        {"description": "nope"},
+        {"language": "de"},
+        {"sheet": "a"},
+        {"delimiter": "~"},
+        {"layout": "edges"},
+    ],
+)
+def test_no_argument_is_ignored(tmp_path, name, argument):
+    file = write(tmp_path, name, FILES.get(name, '{"Home": {"Lamps": {}}}'))
+    with pytest.raises(ValueError, match=f"nope|{next(iter(argument))}"):
+        Hierarchy.read(file, **argument)
+
+
+@pytest.mark.parametrize(("name", "text"), [("a.xls", "x"), ("a.txt", "<?xml version='1.0'?><a/>")])
+def test_an_unsupported_format_is_named(tmp_path, name, text):
+    with pytest.raises(ValueError, match="not supported"):
+        Hierarchy.read(write(tmp_path, name, text))
+
+
+def test_languages_and_descriptions(tmp_path):
+    text = "code,name_de,name_en,definition_en,definition_de,synonyms,x\n1,Heim,Home,,,,\n"
+    file = write(tmp_path, "a.csv", text + "11,,Lamps,Light.,Licht.,bulbs|shades,more")
+    english, german = Hierarchy.read(file), Hierarchy.read(file, language="de")
+    assert (english.names, german.names) == (("Home", "Lamps"), ("Heim", "Lamps"))
+    assert english.descriptions("11") == ("Light.", "bulbs", "shades")
+    assert german.descriptions("11")[0] == "Licht."
+    assert Hierarchy.read(file, description="x").descriptions("11") == ("more",)
+    with pytest.raises(ValueError, match=r"languages are \['de', 'en'\]"):
+        Hierarchy.read(file, language="fi")
+
+
+@pytest.mark.filterwarnings("ignore:The parent column", "ignore:.*second id")
+@pytest.mark.parametrize(
+    "name",
+    [
+        "cofog.csv",
+        "nace-codes-2.1.csv",
+        "harmonized-system.csv",
+        "iab-content-3.1.tsv",
+        "fb_product_categories_en_US.txt",
+        "soc_2018_definitions.xlsx",
+    ],
+)
+def test_published_tables_as_people_save_them(taxonomy_folder, tmp_path, name):
+    file, options = taxonomy_folder / name, {"header": None, "dtype": str, "na_filter": False}
+    if name.endswith("xlsx"):
+        rows = pd.read_excel(file, **options).to_numpy().tolist()
+    else:
+        rows = pd.read_csv(file, sep="\t" if "tsv" in name else ",", **options).to_numpy().tolist()
+    start = {"soc": 7, "iab": 1}.get(name[:3], 0)
+    rows[start] = [cell.upper() for cell in rows[start]]
+    with (tmp_path / "a.csv").open("w", newline="", encoding="utf-8") as stream:
+        spaced = [line for row in rows for line in (row, [])]
+        csv.writer(stream, delimiter=";").writerows([["A title"], ["Saved in 2026", ""], *spaced])
+    assert Hierarchy.read(tmp_path / "a.csv") == Hierarchy.read(file)

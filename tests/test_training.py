@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import shop
+from helpers import run_python, shop
 
 from skhtc._utils import progress
 from skhtc.neural._training import Trainer
@@ -156,3 +156,39 @@ def test_batches_hold_every_row_once_with_little_padding():
     batches = training_batches(np.arange(10_000), lengths, 64, rng)
     assert sorted(np.concatenate(batches)) == list(range(10_000))
     assert sum(len(batch) * lengths[batch].max() for batch in batches) < 1.1 * lengths.sum()
+
+
+def test_a_compiled_fit_equals_a_plain_one(neural):
+    compiled, plain = (
+        neural(epochs=1, dropout=0.0, compile=is_compiled, **_without_warm_up(neural)).fit(X, Y)
+        for is_compiled in (True, False)
+    )
+    np.testing.assert_allclose(compiled.predict_proba(X), plain.predict_proba(X), atol=0.02)
+
+
+def _without_warm_up(make):
+    return {"tau": 0, "gcn_strategy": None} if "tau" in make().get_params() else {}
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_child_predicts(encoder):
+    code = """
+import os, signal, torch
+from helpers import *
+torch.set_num_threads(2)
+models = [make_estimator(kind, sys.argv[1]).fit(*shop()) for kind in ("cnn", "peer", "semantic")]
+texts = [text * 8 for text in shop(40)[0]]
+expected = [model.predict(texts).tolist() for model in models]
+if os.fork() == 0:
+    signal.alarm(60)
+    os._exit([model.predict(texts).tolist() for model in models] != expected)
+print(os.wait()[1])
+"""
+    assert run_python(code, encoder) == "0"
+
+
+@pytest.mark.parametrize("capability", ["8,0", "7,5"], ids=["bfloat16", "float16"])
+def test_the_cuda_branches_on_a_pretend_gpu(encoder, pretend_gpu_folder, capability, tmp_path):
+    script = Path(__file__).with_name("on_a_pretend_gpu.py").read_text()
+    env = os.environ | {"PYTHONPATH": str(pretend_gpu_folder)}
+    assert run_python(script, encoder, capability, tmp_path, env=env) == "done"

@@ -65,7 +65,10 @@ class Restriction:
         misses = np.where(kept.found_in(self.within), np.log1p(-kept.values * (1 - 1e-12)), 0.0)
         chances = np.maximum(-np.expm1(kept.with_values(misses).row_sum()), kept.row_max())
         chances[np.diff(self.within.indptr) == 0] = 1.0
-        return kept.with_values(kept.values / kept.repeat(np.maximum(chances, 1e-300)))
+        kept = kept.with_values(kept.values / kept.repeat(np.maximum(chances, 1e-300)))
+        # An excluded label must not make its ancestors likely, and through them its siblings.
+        is_above_excluded = kept.found_in(self.exclude @ self.space.graph.lineage)
+        return kept.select(self.space.is_candidate[kept.nodes] | ~is_above_excluded)
 
 
 def _mark(name: str, given: Any, n_rows: int, graph: Graph, sep: str | None) -> sparse.csr_array:

@@ -3,8 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from skhtc._utils.kernels import kernel
 from skhtc._utils.ragged import Array
@@ -12,10 +10,11 @@ from skhtc._utils.ragged import Array
 # A near copy shares most of its pieces with the other, or is the other's start. A looser rule would
 # part related texts that new data has too, and so make the held-out documents too hard.
 _SHARE_OF_BOTH = 0.75
-_SHARE_OF_A_START, _SHORTEST_START = 0.95, 0.35
+_SHARE_OF_A_START, _SHORTEST_START = 0.9, 0.3
 # Texts from one template are all alike, but a label must not end up wholly on one side for that.
 _SMALLEST_CAP = 5
 _LARGEST_SHARE_OF_LABEL = 0.1
+_LARGEST_SHARE_OF_ALL = 0.02
 
 
 class Sketch(NamedTuple):
@@ -38,33 +37,62 @@ def group_copies(sketch: Sketch, strata: Array) -> Array:
     original_of = np.empty(len(order), dtype=np.int64)
     original_of[order] = originals[np.cumsum(is_first) - 1]
 
-    by_stratum = originals[np.argsort(strata[originals], kind="stable")]
+    openings = _openings(sketch.indptr, sketch.pieces, originals)
+    by_stratum = originals[np.lexsort((*openings[::-1], strata[originals]))]
     starts = np.flatnonzero(np.diff(strata[by_stratum], prepend=-2))
     sizes = np.add.reduceat(np.diff(sketch.indptr)[by_stratum], starts)
-    n_bits = min(int(4 * sizes.max() + 1).bit_length(), 22)
+    n_bits = min(int(16 * sizes.max() + 1).bit_length(), 20)
     bounds = np.append(starts, len(by_stratum))
     return _find_leaders(sketch.indptr, sketch.pieces, by_stratum, bounds, n_bits)[original_of]
 
 
-def join_groups(first: Array, second: Array) -> Array:
-    """The smallest groups that split no group of either kind, each as one of `first`'s numbers.
+def join_groups(copies: Array, groups: Array) -> Array:
+    """Join a user's groups where they share copies. Returns a row that stands for each cluster.
 
-    Both kinds are numbered below the number of rows.
+    One stock phrase could chain all the groups together, so clusters stop growing at some size.
     """
-    n_rows = len(first)
-    links = sparse.coo_array((np.ones(n_rows), (first, n_rows + second)), shape=(2 * n_rows,) * 2)
-    components = connected_components(links, directed=False)[1][first]
-    leaders = np.full(components.max() + 1, n_rows)
-    np.minimum.at(leaders, components, first)
-    return leaders[components]
+    _, firsts, group_of = np.unique(groups, return_index=True, return_inverse=True)
+    linked = np.flatnonzero(group_of != group_of[copies])
+    cap = max(_SMALLEST_CAP, _LARGEST_SHARE_OF_ALL * len(groups))
+    leaders = _join(group_of[linked], group_of[copies[linked]], np.bincount(group_of), cap)
+    return firsts[leaders[group_of]]
+
+
+@kernel
+def _join(firsts: Array, seconds: Array, sizes: Array, cap: float) -> Array:
+    leaders = np.arange(len(sizes))
+    for link in range(len(firsts)):
+        small, large = firsts[link], seconds[link]
+        while leaders[small] != small or leaders[large] != large:
+            small, large = leaders[small], leaders[large]
+        if sizes[small] > sizes[large]:
+            small, large = large, small
+        if small != large and (sizes[small] + sizes[large] <= cap or sizes[small] == 1):
+            leaders[small] = large
+            sizes[large] += sizes[small]
+    for group in range(len(sizes)):
+        while leaders[leaders[group]] != leaders[group]:
+            leaders[group] = leaders[leaders[group]]
+    return leaders
+
+
+@kernel
+def _openings(indptr: Array, pieces: Array, rows: Array) -> Array:
+    """Two keys that sort a text next to those that start as it does."""
+    keys = np.zeros((2, len(rows)), np.int64)
+    for number, row in enumerate(rows):
+        for k in range(min(42, indptr[row + 1] - indptr[row])):
+            digit = 1 + np.int64(pieces[indptr[row] + k] >> 8) % 7
+            keys[k // 21, number] |= digit << 3 * (20 - k % 21)
+    return keys
 
 
 @kernel
 def _find_leaders(indptr: Array, pieces: Array, rows: Array, bounds: Array, n_bits: int) -> Array:
-    """Compare each row with one earlier row: the one that last had its rarest pieces."""
+    """Compare each row with the one before it, and with the last that had its rarest pieces."""
     n_rows, shift = len(indptr) - 1, np.uint32(32 - n_bits)
     leaders, sizes = np.arange(n_rows), np.ones(n_rows, np.int64)
-    # For each slot: its piece, the last turn that had it, and the last turn that shared it.
+    # For each slot: its piece, the last turn that had it, and the last comparison that met it.
     table = np.full((1 << n_bits, 3), -1, np.int32)
     votes, voted_in = np.zeros(len(rows), np.float32), np.full(len(rows), -1, np.int64)
     n_distinct = np.zeros(len(rows), np.int64)
@@ -86,21 +114,28 @@ def _find_leaders(indptr: Array, pieces: Array, rows: Array, bounds: Array, n_bi
                     votes[last] += np.sqrt(np.float32(turn - last))  # long unseen, so rare
                     if votes[last] > most_votes:
                         partner, most_votes = last, votes[last]
-            if partner < 0:
-                continue
-            n_shared = 0
-            for k in range(indptr[rows[partner]], indptr[rows[partner] + 1]):
-                slot, piece = pieces[k] >> shift, np.int32(pieces[k])
-                if table[slot, 0] == piece and table[slot, 1] == turn and table[slot, 2] != turn:
-                    table[slot, 2] = turn
-                    n_shared += 1
-            shorter = min(n_distinct[turn], n_distinct[partner])
-            longer = max(n_distinct[turn], n_distinct[partner])
-            leader = leaders[rows[partner]]
-            is_inside = n_shared >= max(_SHARE_OF_A_START * shorter, _SHORTEST_START * longer)
-            starts_alike = pieces[indptr[row]] == pieces[indptr[rows[partner]]]
-            is_near = n_shared >= _SHARE_OF_BOTH * longer or (is_inside and starts_alike)
-            if is_near and sizes[leader] < cap:
-                leaders[row] = leader
-                sizes[leader] += 1
+            for attempt, other in enumerate((turn - 1, partner)):
+                if other < first or leaders[row] != row:
+                    continue
+                n_shared, stamp = 0, 2 * turn + attempt
+                for k in range(indptr[rows[other]], indptr[rows[other] + 1]):
+                    slot, piece = pieces[k] >> shift, np.int32(pieces[k])
+                    if (
+                        table[slot, 0] == piece
+                        and table[slot, 1] == turn
+                        and table[slot, 2] != stamp
+                    ):
+                        table[slot, 2] = stamp
+                        n_shared += 1
+                if n_shared == 0:
+                    continue
+                shorter = min(n_distinct[turn], n_distinct[other])
+                longer = max(n_distinct[turn], n_distinct[other])
+                is_inside = n_shared >= max(_SHARE_OF_A_START * shorter, _SHORTEST_START * longer)
+                starts_alike = pieces[indptr[row]] == pieces[indptr[rows[other]]]
+                is_near = n_shared >= _SHARE_OF_BOTH * longer or (is_inside and starts_alike)
+                leader = leaders[rows[other]]
+                if is_near and sizes[leader] < cap:
+                    leaders[row] = leader
+                    sizes[leader] += 1
     return leaders

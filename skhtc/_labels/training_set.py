@@ -113,7 +113,7 @@ class TrainingSet:
         copies = group_copies(self.sketch, self.strata)
         if self.groups is None:
             return copies
-        return join_groups(copies, np.unique(self.groups, return_inverse=True)[1])
+        return join_groups(copies, self.groups)
 
     @cached_property
     def _is_original(self) -> Array:

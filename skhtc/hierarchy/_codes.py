@@ -9,7 +9,7 @@ from skhtc._graph.outline import Outline
 
 Parents = dict[str, str | None]
 
-_CODE = re.compile(r"[A-Z]{1,4}|[A-Za-z]{0,8}[-.:_ ]?\d[\w.:/+-]{0,30}")
+_CODE = re.compile(r"[A-Z]{1,4}|([A-Za-z]{0,8}[-.:_]?|[A-Z]{1,4} )\d[\w.:/+-]{0,30}")
 _RANGE = re.compile(r"(\d{1,3})-(\d{1,3})")
 _LAST_NUMBER = re.compile(r"(.*?)(\d+)")
 _CHECK_DIGIT = re.compile(r"\d{6,}-\d")

@@ -19,6 +19,7 @@ from skhtc.base._model import Model
 from skhtc.linear._model import LinearClassifiers
 from skhtc.text._features import Features
 from skhtc.text._inputs import Evidence, Inputs, Matrix
+from skhtc.text._matrix import NewRows
 from skhtc.text._tfidf import TfIdf
 from skhtc.text._transformer import TextFeatures, settings_of
 
@@ -118,7 +119,10 @@ class FeatureClassifier(HierarchicalClassifier):
     ) -> tuple[FeatureModel, HeldOut | None]:
         """`classifiers` are those of each fold and then the final ones, as they become ready."""
         models = (FeatureModel(features, fitted, self.n_jobs) for fitted in classifiers)
-        scores = [next(models).score_matrix(X.take(rows), query) for rows in folds]
+        held_out = map(X.take, folds)
+        if folds and features is not None:
+            held_out = map(Matrix, map(NewRows(X.values).take, folds))
+        scores = [next(models).score_matrix(rows, query) for rows in held_out]
         (model,) = models
         if data.n_validation and data.held_out is not None:
             folds, scores = [data.held_out], [model.score_matrix(X.take(data.held_out), query)]

@@ -12,6 +12,7 @@ from skhtc._labels.training_set import TrainingSet
 from skhtc._local.branches import Branches
 from skhtc._utils.kernels import kernel
 from skhtc._utils.ragged import Array
+from skhtc.linear._bundling import bundle_wide_parents, with_bundles
 from skhtc.linear._examples import Examples
 from skhtc.linear._foreign import ForeignClassifiers, explaining_failure, fit_clones
 from skhtc.linear._model import LinearClassifiers, SolverOptions, solve
@@ -45,7 +46,11 @@ class Trainer:
                 rows, scale = _at_unit_length(rows, examples.rows)
         left_out = [*folds, np.zeros(0, dtype=int)]
         values = rows if is_built_in else X.values
-        plans = [self._plan(values, examples, examples.without(fold)) for fold in left_out]
+        *of_folds, of_all = [self._labels(examples, examples.without(fold)) for fold in left_out]
+        bundle_of = None
+        if is_built_in and self.negatives == "siblings":
+            bundle_of = bundle_wide_parents(rows, *of_all)
+        plans = [self._plan(values, *pair, bundle_of) for pair in (*of_folds, of_all)]
         run = partial(run_plans, plans=plans, n_jobs=self.n_jobs, verbose=self.verbose)
         if is_built_in:
             results = run(partial(solve, options=self.method, seed=self.seed), prefer="threads")
@@ -59,12 +64,18 @@ class Trainer:
             # liblinear and libsvm keep one random generator for all the threads of a process.
             yield from map(ForeignClassifiers.collect, plans, run(work, prefer="processes"))
 
-    def _plan(self, X: Any, examples: Examples, keep: Array) -> Plan:
+    def _labels(self, examples: Examples, keep: Array) -> tuple[Array, TrainingSet]:
+        """The rows of X and the labels of some examples."""
         labels = examples.labels(keep)
         if self.node_weights is not None:
             labels.weights = labels.weights * np.exp(labels.indicator @ np.log(self.node_weights))
-        branches = Branches.of(labels.space)
-        return Plan(X, examples.rows[keep], labels, branches, self.negatives, self.n_jobs)
+        return examples.rows[keep], labels
+
+    def _plan(self, X: Any, rows: Array, labels: TrainingSet, bundle_of: Array | None) -> Plan:
+        bundles = None if bundle_of is None else with_bundles(bundle_of, labels)
+        return Plan(
+            X, rows, labels, Branches.of(labels.space, bundles), self.negatives, self.n_jobs
+        )
 
 
 def _at_unit_length(X: sparse.csr_array, rows: Array) -> tuple[sparse.csr_array, float]:

@@ -16,7 +16,7 @@ from skhtc.text._names import in_context, is_catch_all, readable_names
 
 _DESCRIPTION_WEIGHT = 2.0
 _CENTRING = 0.5  # what all names share is partly noise, and partly the subject itself
-_PATH_WEIGHT = 0.5
+_PATH_WEIGHT = 0.75
 _LONGEST_SYNONYM = 5  # in words
 
 

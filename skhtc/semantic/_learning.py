@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -18,6 +19,7 @@ from skhtc.semantic._signals import SIGNALS, Documents, Lessons, Names, Signals,
 from skhtc.text._encoder import unit
 from skhtc.text._features import has_long_texts
 from skhtc.text._inputs import Matrix
+from skhtc.text._matrix import NewRows
 
 _ENOUGH_HELD_OUT = 1500
 _FEW_DOCUMENTS = 400
@@ -54,7 +56,7 @@ class Learner:
 
         if folds:
             blend = blend.fit(examples())
-            # In the folds the hidden labels shared their due with the ones that never had documents.
+            # In the folds, the hidden labels shared their due with those that had no documents.
             blend.weights[SIGNALS.index("undocumented")] += _DUE * self._hidden_share / _MOST_HIDDEN
             blend = blend.fit_nodes(examples()) if data.multilabel else blend
         judged = list(zip(lessons, folds, strict=False)) if calibrate else []
@@ -69,10 +71,16 @@ class Learner:
             HeldOut(Scores.stack(scores), np.concatenate([r for _, r in judged])),
         )
 
+    @cached_property
+    def _new_rows(self) -> NewRows:
+        return NewRows(self.terms)
+
     def _signals(self, lessons: Lessons, rows: Array) -> Iterator[tuple[Array, Signals]]:
-        documents = Documents(self.vectors, self.terms)
+        is_validation = rows[0] >= len(self.data.trainable)
+        terms = self.terms[rows] if is_validation else self._new_rows.take(rows)
+        documents = Documents(self.vectors[rows], terms)
         for chunk in chunks(len(rows), self.data.space):
-            yield rows[chunk], gather(self.names, lessons, documents.take(rows[chunk]))
+            yield rows[chunk], gather(self.names, lessons, documents.take(chunk))
 
     @property
     def _hidden_share(self) -> float:
@@ -118,7 +126,9 @@ class Learner:
         mean, is_named = fitted[-1][0].mean, self.label_vectors.any(axis=1)[:, None]
         names = self.label_vectors - self.label_vectors.sum(axis=0) / (is_named.sum() + 3)
         vectors = unit(np.vstack([self.vectors[sample] - mean, names * is_named], dtype=np.float32))
-        on_vectors = self._fit_linear(vectors, sample, left_out, SolverOptions(data.multilabel))
+        on_vectors = self._fit_linear(
+            vectors, sample, left_out, SolverOptions(data.multilabel, is_logistic=True)
+        )
         for (prototypes, counts), *linear in zip(fitted, on_terms, on_vectors, strict=True):
             yield Lessons(space, prototypes, *linear, counts)
 

@@ -13,7 +13,7 @@ from skhtc._utils.selection import top
 from skhtc.semantic._cosines import nearest_products, products
 from skhtc.text._encoder import unit
 
-_NAME_AS_DOCUMENTS = 1.5
+_NAME_AS_DOCUMENTS = 2.0
 _NAMES_IN_THE_MEAN = 20  # documents' worth, so that a handful do not centre one another away
 _EXEMPLARS_PER_LABEL = 512
 _MOST_FOR_THE_METRIC = 20_000

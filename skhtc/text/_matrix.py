@@ -65,3 +65,47 @@ def _has_repeats(indptr: Array, columns: Array, n_columns: int) -> bool:
                 return True
             seen_in[columns[k]] = row + 1
     return False
+
+
+class NewRows:
+    """Rows of a feature matrix as they would be, had the vocabulary been learned without them.
+
+    A new text loses its unknown terms, and the rest grow to unit length. Held-out texts must do so
+    too, or they would seem to be right at lower scores than new ones are.
+    """
+
+    def __init__(self, X: sparse.csr_array) -> None:
+        self.X, self.frequencies = X, count_columns(X.indices, X.shape[1])
+
+    def take(self, rows: Array) -> sparse.csr_array:
+        taken = self.X[rows]
+        is_known = self.frequencies > count_columns(taken.indices, self.X.shape[1])
+        size = _keep_known(taken.indptr, taken.indices, taken.data, is_known)
+        return sparse.csr_array(
+            (taken.data[:size], taken.indices[:size], taken.indptr), taken.shape
+        )
+
+
+@kernel
+def count_columns(columns: Array, n_columns: int) -> Array:
+    """Unlike np.bincount, this does not copy the columns to 64 bits."""
+    counts = np.zeros(n_columns, np.int64)
+    for column in columns:
+        counts[column] += 1
+    return counts
+
+
+@kernel
+def _keep_known(indptr: Array, columns: Array, values: Array, is_known: Array) -> int:
+    size, start = 0, indptr[0]
+    for row in range(len(indptr) - 1):
+        first, squares = size, 1e-30
+        for k in range(start, indptr[row + 1]):
+            if is_known[columns[k]]:
+                columns[size], values[size] = columns[k], values[k]
+                squares += values[size] ** 2
+                size += 1
+        for k in range(first, size):
+            values[k] /= np.sqrt(squares)
+        start, indptr[row + 1] = indptr[row + 1], size
+    return size

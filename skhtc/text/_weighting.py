@@ -8,6 +8,7 @@ from scipy import sparse
 
 from skhtc._utils.kernels import kernel, map_in_threads
 from skhtc._utils.ragged import Array, SparseRows, offsets
+from skhtc.text._matrix import count_columns
 
 _AS_THEY_ARE = np.zeros(0, dtype=np.int32)
 
@@ -29,9 +30,7 @@ class Stack:
         self.values.resize(size, refcheck=False)
 
     def document_frequencies(self, n_terms: int) -> Array:
-        frequencies = np.zeros(n_terms, dtype=np.int64)
-        _add_one_each(frequencies, self.columns)  # np.bincount would copy them to 64 bits
-        return frequencies
+        return count_columns(self.columns, n_terms)
 
     def weigh(
         self, idf: Array, hashes: Array, shares: Array, renumbered: Array, n_jobs: int | None
@@ -60,12 +59,6 @@ def weighted(
 ) -> SparseRows:
     size = _weigh(*counts, renumbered, idf, hashes, shares)
     return SparseRows(counts.indptr, counts.nodes[:size], counts.values[:size])
-
-
-@kernel
-def _add_one_each(totals: Array, positions: Array) -> None:
-    for position in positions:
-        totals[position] += 1
 
 
 @kernel

@@ -1,0 +1,215 @@
+import json
+import os
+import shutil
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from helpers import SHOP, run_python, shop
+from sklearn.model_selection import GridSearchCV
+
+import skhtc
+from skhtc import Hierarchy, SemanticClassifier
+from skhtc.datasets import load_api_docs
+from skhtc.model_selection import HierarchicalKFold
+from skhtc.semantic._cosines import nearest_products, products
+from skhtc.text import _encoder
+from skhtc.text._language import ENGLISH_ENCODER, MULTILINGUAL_ENCODER, choose_encoder
+from skhtc.text._names import readable_names
+
+X, Y = shop()
+STORE = [
+    "Home > Lamps",
+    "Home > Rugs",
+    "Toys > Kites",
+    "Toys > Dolls",
+    "Food > Tea",
+    "Food > Cheese",
+]
+GOODS = [
+    "LED desk light",
+    "Persian carpet",
+    "stunt glider on a string",
+    "Barbie",
+    "Earl Grey",
+    "Gouda",
+]
+
+
+def test_names_alone_answer_and_say_that_they_are_uncalibrated():
+    clf = SemanticClassifier(hierarchy=Hierarchy.from_paths(STORE)).fit()
+    assert clf.predict(GOODS).tolist() == STORE and clf.encoder_ == ENGLISH_ENCODER
+    assert not clf.calibrated_ and "uncalibrated" in str(clf.explain("Gouda"))
+    with pytest.raises(ValueError, match=r"no labelled documents.*uncalibrated"):
+        clf.set_params(target_precision=0.9).predict(GOODS)
+    with pytest.raises(ValueError, match="uncalibrated"):
+        clf.fit()
+    with pytest.raises(ValueError, match="hierarchy="):
+        SemanticClassifier().fit()
+
+
+def test_codes_underscores_and_catch_alls_do_no_harm():
+    names = {"1": "1 - home_goods", "11": "11 - desk_lamps", "12": "12 - rugs", "19": "19 - Other"}
+    names |= {"2": "2 - food", "21": "21 - cheese", "9": "9 - Uncategorized"}
+    hierarchy = Hierarchy.from_codes(names)
+    assert readable_names(hierarchy.graph)[:4] == [
+        "home goods",
+        "food",
+        "Uncategorized",
+        "desk lamps",
+    ]
+    texts = ["LED desk light", "Persian carpet", "Gouda"]
+    for data in (), (["wool rug"], ["12"]):
+        assert SemanticClassifier(hierarchy=hierarchy).fit(*data).predict(texts).tolist() == [
+            "11",
+            "12",
+            "21",
+        ]
+
+
+def test_bare_codes_need_descriptions_or_documents():
+    codes = Hierarchy.from_codes(["1", "11", "12"])
+    with pytest.raises(ValueError, match=r"bare codes.*with_descriptions"):
+        SemanticClassifier(hierarchy=codes).fit()
+    described = codes.with_descriptions(
+        {"11": ["cheese", "bicycles"], "12": "Things that fly in the wind."}
+    )
+    clf = SemanticClassifier(hierarchy=described).fit()
+    assert clf.predict(["Gouda", "a mountain bike", "a kite"]).tolist() == ["11", "11", "12"]
+    assert clf.explain("a mountain bike").match == "bicycles"
+    fitted = SemanticClassifier(hierarchy=codes).fit(["Gouda", "a kite"], ["11", "12"])
+    assert fitted.predict(["cheddar"]) == ["11"]
+
+
+def test_a_leaf_without_documents_is_answered_and_neighbours_are_rows_of_x():
+    texts, labels = (
+        ["ignored", "floor lamp", "wool rug", "green tea"],
+        [STORE[n] for n in (0, 0, 1, 4)],
+    )
+    clf = SemanticClassifier(hierarchy=Hierarchy.from_paths(STORE)).fit(texts, labels, [0, 1, 1, 1])
+    assert clf.predict(["cheddar cheese", "rag doll"]).tolist() == ["Food > Cheese", "Toys > Dolls"]
+    explanation = clf.explain("a <b>woollen</b> rug")
+    assert explanation.match == "Rugs" and explanation.neighbours[0][0] == 2
+    assert "Nearest training rows: 2" in explanation._repr_html_()
+
+
+def test_more_labels_help_without_a_cliff_and_unlabelled_texts_help_too(tmp_path):
+    data = load_api_docs()
+    order = np.random.default_rng(0).permutation(len(data.data))
+    texts, labels = np.array(data.data, dtype=object)[order], np.array(data.target)[order]
+    clf = SemanticClassifier(hierarchy=data.hierarchy, memory=tmp_path, max_length=32)
+    scores = [
+        clf.fit(texts[:n], labels[:n]).score(texts[-500:], labels[-500:]) for n in (0, 3, 30, 300)
+    ]
+    assert np.diff(scores).min() > -0.01 and scores[-1] > scores[0] + 0.15
+    linear = skhtc.LocalPerNodeLinear().fit(texts[:300], labels[:300])
+    assert scores[-1] > linear.score(texts[-500:], labels[-500:])
+    assert clf.fit(X_unlabeled=texts[:-500]).score(texts[-500:], labels[-500:]) > scores[0] + 0.01
+
+
+def test_the_encoder_follows_the_language_of_texts_and_names():
+    german = [
+        "Schreibtischlampe aus Messing mit Schalter",
+        "Wunderschöner Teppich für das Wohnzimmer",
+    ] * 5
+    for texts, names, expected in [
+        (GOODS, ["Lamps", "cs AI"], ENGLISH_ENCODER),
+        (german, ["Lamps"], MULTILINGUAL_ENCODER),
+        (["ฉันชอบกินข้าวผัด"], ["food"], MULTILINGUAL_ENCODER),
+        ([], german, MULTILINGUAL_ENCODER),
+    ]:
+        assert choose_encoder("auto", None, texts, names).name == expected
+
+
+def test_a_text_does_not_depend_on_its_batch_or_the_threads():
+    clf = SemanticClassifier(hierarchy=SHOP).fit(X, Y)
+    texts = [*GOODS, "a much longer text about a lamp " * 30]
+    together = clf.predict_proba(texts)
+    alone = np.vstack([clf.set_params(n_jobs=1).predict_proba([text]) for text in texts])
+    np.testing.assert_allclose(alone, together, rtol=1e-6)
+
+
+def test_memory_encodes_each_text_once(encoder, tmp_path, monkeypatch):
+    encoded, encode = [], _encoder.SentenceEncoder._encode
+
+    def counting(self, texts, progress):
+        encoded.extend(texts)
+        return encode(self, texts, progress)
+
+    expected = SemanticClassifier(encoder).fit(X, Y).predict_proba(X)
+    monkeypatch.setattr(_encoder.SentenceEncoder, "_encode", counting)
+    clf = SemanticClassifier(encoder, memory=tmp_path)
+    search = GridSearchCV(clf, {"min_confidence": [None, 0.5]}, cv=HierarchicalKFold(2)).fit(X, Y)
+    np.testing.assert_array_equal(search.predict_proba(X), expected)
+    assert len(encoded) == len(set(encoded)) > len(set(X))
+    encoded.clear()
+    clf.set_params(max_length=4).fit(X, Y)
+    assert set(X) <= set(encoded)
+
+
+def test_a_saved_model_predicts_offline_without_torch(encoder, tmp_path):
+    clf = SemanticClassifier(shutil.copytree(encoder, tmp_path / "encoder")).fit(X, Y)
+    clf.save(tmp_path / "model")
+    shutil.rmtree(tmp_path / "encoder")
+    code = """
+import skhtc
+clf = skhtc.load(sys.argv[1])
+print(clf.predict_proba(["red lamp"]).tolist(), clf.explain("lamp").match, "torch" in sys.modules)
+"""
+    env = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "empty")}
+    assert (
+        run_python(code, tmp_path / "model", env=env)
+        == f"{clf.predict_proba(['red lamp']).tolist()} Lamps False"
+    )
+
+
+@pytest.mark.parametrize("mode", ["cls", "max", "lasttoken", "mean"])
+def test_an_encoders_own_pooling_prompt_and_limit(encoder, tmp_path, mode):
+    shutil.copytree(encoder, tmp_path, dirs_exist_ok=True)
+    (tmp_path / "pool").mkdir()
+    files = {
+        "modules.json": [
+            {"type": "x.Transformer", "path": ""},
+            {"type": "x.Pooling", "path": "pool"},
+        ],
+        "pool/config.json": {"pooling_mode": mode, "include_prompt": mode != "mean"},
+        "sentence_bert_config.json": {"max_seq_length": 6},
+        "config_sentence_transformers.json": {
+            "prompts": {"q": "sale "},
+            "default_prompt_name": "q",
+        },
+    }
+    for name, content in files.items():
+        (tmp_path / name).write_text(json.dumps(content))
+    ids = transformers.AutoTokenizer.from_pretrained(encoder)(
+        "sale red lamp kite", return_tensors="pt"
+    )
+    with torch.no_grad():
+        states = transformers.AutoModel.from_pretrained(encoder)(**ids).last_hidden_state[0]
+    pooled = {
+        "cls": states[0],
+        "max": states.amax(0),
+        "lasttoken": states[-1],
+        "mean": states[2:].mean(0),
+    }
+    clf = SemanticClassifier(tmp_path, hierarchy=SHOP).fit()
+    (vector,) = clf.predictor_.model.encoder(["red lamp kite doll sofa"])
+    cosines = {m: _encoder.unit(v.numpy()) @ vector for m, v in pooled.items()}
+    assert max(cosines, key=cosines.get) == mode and cosines[mode] > 0.995
+    peer = skhtc.PeerHTCClassifier(tmp_path, epochs=1, calibrate=False).fit(X, Y).predictor_.model
+    assert (peer.pooling, peer.tokenizer.prompt, peer.tokenizer.max_length) == (mode, "sale ", 6)
+
+
+def test_the_products_equal_numpys():
+    rng = np.random.default_rng(0)
+    rows, others = rng.normal(size=(2, 37, 21)).astype(np.float32)
+    np.testing.assert_allclose(products(rows, others), rows @ others.T, atol=1e-5)
+    codes, scales = rng.integers(-9, 9, (10, 21)).astype(np.int8), rng.random(10, dtype=np.float32)
+    nearest, highest = nearest_products(
+        rows, np.tile([1, 0], (37, 1)), np.array([0, 4, 10]), codes, scales
+    )
+    exact = rows @ (codes * scales[:, None]).T
+    by_label = np.column_stack([exact[:, 4:].max(axis=1), exact[:, :4].max(axis=1)])
+    np.testing.assert_allclose(nearest, np.maximum(by_label, -1), atol=1e-4)
+    np.testing.assert_allclose(highest, np.maximum(-np.sort(-exact)[:, :3], 0), atol=1e-4)
