@@ -90,7 +90,8 @@ def test_groups_keep_a_customers_own_words_from_inflating_the_confidence():
         gaps.append(
             clf.predict_proba(others).max(axis=1).mean() - np.mean(clf.predict(others) == true)
         )
-    assert gaps[0] > 0.08 > abs(gaps[1])
+    # With 150 customers on either side, the gap has a standard error of about 0.05.
+    assert gaps[0] > 0.5 and abs(gaps[1]) < 0.15
 
 
 def test_recurring_texts_get_the_confidence_that_they_deserve():

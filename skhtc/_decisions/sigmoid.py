@@ -13,7 +13,7 @@ from skhtc._utils.ragged import Array, SparseRows
 from skhtc._utils.regression import fit_logistic, log_odds
 
 _UNLIKELY_LOG_SCORE = -2.5
-_ONE_UNLIKELY_IN = 5
+_ONE_UNLIKELY_IN = 11
 
 
 @dataclass

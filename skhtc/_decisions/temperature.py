@@ -10,12 +10,14 @@ from scipy.special import expit
 from skhtc._labels.space import LabelSpace
 from skhtc._labels.training_set import TrainingSet
 from skhtc._storage.parts import Part
+from skhtc._utils.kernels import kernel
 from skhtc._utils.ragged import Array, SparseRows
 from skhtc._utils.regression import fit_logistic, fit_softmax, softmax
 from skhtc._utils.selection import top_entries
 
 _SHORTEST_HEAD, _LONGEST_HEAD = 16, 48
 _LABELS_PER_HEAD_ENTRY = 16
+_ENOUGH_ENTRIES = 40_000  # for four coefficients
 _ABSENT = -60.0  # the log-score of a label that a held-out fold's model could not answer
 # The log-odds with which each row's best label is known from elsewhere, or NaN.
 Recall = Callable[[Array], Array]
@@ -80,7 +82,9 @@ class Temperature:
         if self.tail_size:
             is_true = np.column_stack([is_true, ~is_true.any(axis=1)])
         prior = np.append(self.sharpness, self.tail_factor)
-        fitted = fit_softmax(self._features(table), is_true, labels.weights, prior, n_positive=2)
+        some = slice(None, None, 1 + table.size // _ENOUGH_ENTRIES)  # the rows are shuffled
+        features = self._features(table[some])
+        fitted = fit_softmax(features, is_true[some], labels.weights[some], prior, n_positive=2)
         first_step = replace(self, sharpness=fitted[:2], tail_factor=fitted[2:])
         features = _features_of_best(first_step._softmax(table), table[:, 0])
         prior = np.eye(len(features))[0]
@@ -96,18 +100,22 @@ class Temperature:
 
     def _features(self, table: Array) -> Array:
         """Each score's distance from the best, and a mark on the tail, split by the best score."""
-        gaps = table - table[:, :1]
-        is_tail = np.zeros(self.head_size)
+        gaps, is_tail, sure = self._gaps(table), np.zeros(self.head_size), np.exp(table[:, :1])
         if self.tail_size:
-            gaps, is_tail = np.column_stack([gaps, gaps[:, -1]]), np.append(is_tail, 1.0)
-        sure = np.exp(table[:, :1])
+            is_tail = np.append(is_tail, 1.0)
         return np.stack([gaps * sure, gaps * (1 - sure), is_tail * sure, is_tail * (1 - sure)])
 
+    def _gaps(self, table: Array) -> Array:
+        gaps = table - table[:, :1]
+        return np.column_stack([gaps, gaps[:, -1]]) if self.tail_size else gaps
+
     def _softmax(self, table: Array) -> Array:
-        # The tail's labels must be able to stay below the head's last.
-        tail_factor = np.minimum(self.tail_factor, np.log(0.9 * max(self.tail_size, 1)))
-        coefficients = np.append(self.sharpness, tail_factor)
-        return softmax(np.tensordot(coefficients, self._features(table), 1))
+        logits = self._gaps(table) * _between(self.sharpness, table[:, :1])
+        if self.tail_size:
+            # The tail's labels must be able to stay below the head's last.
+            factors = np.minimum(self.tail_factor, np.log(0.9 * self.tail_size))
+            logits[:, -1] += _between(factors, table[:, 0])
+        return softmax(logits)
 
     def head(self, scores: SparseRows, recall: Recall | None = None) -> Head:
         """The probabilities of the best labels, from scores that include those."""
@@ -129,23 +137,13 @@ class Temperature:
         is_present = head.entries >= 0
         values = np.zeros(len(scores.nodes))
         if self.tail_size:
-            is_tail = np.ones(len(values), dtype=bool)
-            is_tail[head.entries[is_present]] = False
-            values = scores.repeat(head.tail) * self._shares_of_tail(scores, is_tail, head)
+            sharpness = _between(self.sharpness, scores.values[head.entries[:, 0]])
+            most = 0.999 * head.probabilities[:, -1]
+            values = scores.values.copy()
+            values[head.entries[is_present]] = -np.inf
+            _share_tails(scores.indptr, values, sharpness, head.tail, most, self.tail_size)
         values[head.entries[is_present]] = head.probabilities[is_present]
         return scores.with_values(values)
-
-    def _shares_of_tail(self, scores: SparseRows, is_tail: Array, head: Head) -> Array:
-        """The same softmax, evened out as far as it takes to stay below the head's last label."""
-        sure = np.exp(scores.values[head.entries[:, 0]])
-        sharpness = self.sharpness[0] * sure + self.sharpness[1] * (1 - sure)
-        highest = scores.with_values(np.where(is_tail, scores.values, -1e300)).row_max()
-        gaps = np.minimum(scores.values - scores.repeat(highest), 0) * scores.repeat(sharpness)
-        powers = np.exp(np.maximum(gaps, -200)) * is_tail
-        largest = 1 / np.maximum(scores.with_values(powers).row_sum(), 1)
-        even, most = 1 / self.tail_size, 0.999 * head.probabilities[:, -1] / head.tail
-        evened = np.maximum(largest - most, 0) / np.maximum(largest - even, 1e-12)
-        return powers * scores.repeat(largest * (1 - evened)) + scores.repeat(evened * even)
 
     def to_part(self) -> Part:
         return {
@@ -165,6 +163,32 @@ class Temperature:
             tail_factor=np.array(part["log_tail_factor"]),
             platt=None if part["platt"] is None else np.array(part["platt"]),
         )
+
+
+def _between(pair: Array, best_scores: Array) -> Array:
+    sure = np.exp(best_scores)
+    return pair[0] * sure + pair[1] * (1 - sure)
+
+
+@kernel
+def _share_tails(
+    indptr: Array, values: Array, sharpness: Array, tails: Array, most: Array, tail_size: int
+) -> None:
+    """Divide each tail by the same softmax, evened out as far as it takes to stay under `most`.
+
+    `values` are log-scores, or minus infinity outside the tail, and become probabilities.
+    """
+    for row in range(len(indptr) - 1):
+        highest, total = -1e300, 0.0
+        for k in range(indptr[row], indptr[row + 1]):
+            highest = max(highest, values[k])
+        for k in range(indptr[row], indptr[row + 1]):
+            values[k] = np.exp(max((values[k] - highest) * sharpness[row], -200.0))
+            total += values[k]
+        largest, even = tails[row] / max(total, 1.0), tails[row] / tail_size
+        evened = max(largest - most[row], 0.0) / max(largest - even, 1e-300)
+        for k in range(indptr[row], indptr[row + 1]):
+            values[k] = values[k] * largest * (1 - evened) + evened * even
 
 
 def _features_of_best(probabilities: Array, best_scores: Array) -> Array:

@@ -11,7 +11,6 @@ from scipy import sparse
 from skhtc._graph import ordering
 from skhtc._graph.lookup import Lookup
 from skhtc._graph.outline import Node, Outline, clean, clean_path
-from skhtc._graph.walking import walk_depth_first
 from skhtc._storage.parts import Part, expect_kind
 from skhtc._utils.ragged import Array
 
@@ -84,8 +83,12 @@ class Graph:
     @cached_property
     def depth_first_rank(self) -> Array:
         """Each node's place in a walk that finishes one subtree before it starts the next."""
-        walk = walk_depth_first(self.below)
-        return np.argsort([node for node, _, is_repeat in walk if not is_repeat])
+        trails = np.full((self.depth, len(self)), -1)  # by level, the ancestor on each node's trail
+        for level in range(self.depth):
+            nodes = np.flatnonzero(self.levels == level + 1)
+            trails[:level, nodes] = trails[:level, self.first_parent[nodes]]
+            trails[level, nodes] = nodes
+        return np.argsort(np.lexsort(trails[::-1]))
 
     def position(self, node: Any) -> int:
         """Find a node by its id, its path or its unshared name."""

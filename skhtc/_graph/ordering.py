@@ -22,8 +22,10 @@ def order_nodes(parents: dict[Node, list[Node]]) -> tuple[dict[Node, int], Array
     index: dict[Node, int] = {}
     sizes: list[int] = []
 
+    first_parent: dict[Node, int] = {}
+
     def sort_key(node: Node) -> tuple[int, bool, Node]:
-        return min((index[p] for p in parents[node]), default=0), isinstance(node, str), node
+        return first_parent.get(node, 0), isinstance(node, str), node
 
     level = [node for node, count in n_waiting.items() if count == 0]
     while level:
@@ -32,6 +34,7 @@ def order_nodes(parents: dict[Node, list[Node]]) -> tuple[dict[Node, int], Array
         for node in sorted(level, key=sort_key):
             index[node] = len(index)
             for child in children.get(node, ()):
+                first_parent.setdefault(child, index[node])
                 n_waiting[child] -= 1
                 if n_waiting[child] == 0:
                     ready.append(child)

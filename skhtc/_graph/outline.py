@@ -83,6 +83,27 @@ class Outline:
             parent = node
         return parent
 
+    def add_joined(self, label: str) -> None:
+        """Like `add_path`, but it splits off only the parts that are new."""
+        new_parts, above = [], label
+        while above and above not in self.names and len(new_parts) < MAX_DEPTH:
+            above, _, part = above.rpartition(self.sep)
+            new_parts.append(part)
+        is_plain = label.count(self.sep) < MAX_DEPTH and not label.startswith(self.sep)
+        if not (
+            is_plain
+            and all(
+                part == clean(part) and self.sep[-1] != part[0] and self.sep[0] != part[-1]
+                for part in new_parts
+            )
+        ):
+            self.add_path(split_path(label, self.sep))
+            return
+        for part in reversed(new_parts):
+            node = f"{above}{self.sep}{part}" if above else part
+            self.add(above or None, node)
+            self.names[node], above = part, node
+
     def describe(self, node: Node, texts: Iterable[str]) -> None:
         """Add definitions or synonyms, without blank and repeated ones."""
         known = [*self.descriptions.get(node, ()), *(text.strip() for text in texts)]

@@ -32,6 +32,8 @@ def infer_graph(ys: list[ParsedY]) -> Graph:
             try:
                 if are_ids and isinstance(label, int):
                     outline.add(None, label)
+                elif isinstance(label, str) and y.sep is not None:
+                    outline.add_joined(label)
                 else:
                     outline.add_path(y.path(label))
             except ValueError as error:

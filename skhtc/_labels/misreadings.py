@@ -4,7 +4,7 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import numpy as np
 from scipy import sparse
@@ -17,7 +17,7 @@ _SEPARATORS = (SEP, "->", ">>", ">", "::", "/", "|", "\\", "»", "\u203a", "→"
 _ANY_SEPARATOR = re.compile("|".join(map(re.escape, _SEPARATORS)))
 # Unlike the signs in "x > 60", "a -> b" and "<none> yet".
 _STRAY_ARROW = re.compile(r"[^<>]*[^<>=-]> ?[^\W\d]")
-_LIST_SEPARATOR = re.compile(r"\s*[;|,\n]\s*")
+_LIST_SEPARATOR = re.compile(r"[;|,\n]\s*")
 _PRINTED_LIST = re.compile(r"""[\[{(]['"].*['"],?[\]})]|\[['"].*""", re.DOTALL)
 _PRINTED_BLANKS = {"nan", "NaN", "<NA>"}
 _MOST_CUTS = 20
@@ -56,7 +56,7 @@ def check_inferred(graph: Graph, ys: list[ParsedY]) -> None:
             f"{message} Spell them alike or, if they are two categories, pass a hierarchy that "
             "holds both."
         )
-    is_split = any(y.sep is not None for y in ys)
+    is_split = any(y.sep is not None for y in ys) and not isinstance(graph.nodes[0], int)
     names = [name for name in graph.names if name]
     if is_split and graph.depth == 1 and (sep := find_other_separator(names)):
         example = next(name for name in names if sep in name)
@@ -77,20 +77,27 @@ def _faulty_nodes(graph: Graph, is_split: bool) -> Iterator[tuple[int, str]]:
             yield position, _printed_blank(name)
     if not is_split:
         return
-    suspects = {
+    # Comparing names alone rules out nearly all nodes, without building any index.
+    names, tops = set(graph.names), set(graph.names[: (graph.levels == 1).sum()])
+    may_list = {n for n in names if any(n[cut.end() :] in tops for cut in _cuts(n))}
+    may_join = {
         name
-        for name in set(graph.names)
-        if _ANY_SEPARATOR.search(name) or _LIST_SEPARATOR.search(name) or name[:1] in "[{("
+        for name in names
+        if ">" in name
+        or ((cut := _ANY_SEPARATOR.search(name)) and name[: cut.start()].strip() in names)
     }
     for position, name in enumerate(graph.names):
-        if name not in suspects:
-            continue
-        if _PRINTED_LIST.fullmatch(name) or _holds_two_labels(graph, position):
+        is_printed = name[:1] in "[{(" and _PRINTED_LIST.fullmatch(name)
+        if is_printed or (name in may_list and _holds_two_labels(graph, position)):
             remedy = "Pass each document's labels as a set."
             yield position, f"seems to hold several labels. {remedy} {_GIVE_HIERARCHY}"
-        elif graph.depth > 1 and _has_stray_separator(graph, position):
+        elif name in may_join and graph.depth > 1 and _has_stray_separator(graph, position):
             remedy = f"Join its parts by {graph.sep!r}, as in the other labels."
             yield position, f"seems to have another separator. {remedy} {_GIVE_HIERARCHY}"
+
+
+def _cuts(name: str) -> Iterator[re.Match[str]]:
+    return islice(_LIST_SEPARATOR.finditer(name), _MOST_CUTS)
 
 
 def _printed_blank(name: str) -> str:
@@ -104,8 +111,8 @@ def _holds_two_labels(graph: Graph, position: int) -> bool:
     """Whether a name is the end of one label and the start of another."""
     name, steps = graph.names[position], graph.lookup.by_step
     parent, has_children = graph.first_parent[position], not graph.is_leaf[position]
-    for cut in list(_LIST_SEPARATOR.finditer(name))[:_MOST_CUTS]:
-        end, start = name[: cut.start()], name[cut.end() :]
+    for cut in _cuts(name):
+        end, start = name[: cut.start()].rstrip(), name[cut.end() :]
         is_end, is_start = (parent, end) in steps, (-1, start) in steps
         # A top name that repeats its parent's, as in "Food > Drink, Food", is common.
         if is_end and is_start and (cut[0].strip() != "," or has_children or parent < 0):

@@ -12,9 +12,11 @@ from skhtc._labels.space import LabelSpace
 from skhtc._labels.training_set import TrainingSet
 from skhtc._local.products import NO_ROWS, NO_WEIGHTS, LinearWeights
 from skhtc._local.search import MAY_END, MAY_PASS, STOP, search
+from skhtc._local.sweep import sweep
 from skhtc._storage.parts import Part, expect_shape
 from skhtc._utils.ragged import Array, SparseRows, offsets
 
+_BRANCHES_PER_LABEL_WANTED = 150
 _NO_LOGITS = np.zeros((0, 0), dtype=np.float32)
 _NO_RESTRICTION = np.zeros((0, 0), dtype=np.uint8)
 
@@ -118,6 +120,23 @@ class Branches:
         slope: float,
         query: Query,
     ) -> SparseRows:
+        if self._is_worth_sweeping(query):
+            order, wanted = self._sweep_plan
+            found = sweep(
+                n_rows=n_rows,
+                rows=rows,
+                weights=tuple(weights),
+                given=logits,
+                order=order,
+                parents=self._parents,
+                children=self.children,
+                is_certain=self.is_certain,
+                wanted=wanted,
+                n_nodes=self.n_nodes,
+                slope=slope,
+                n_best=query.n_best or 0,
+            )
+            return SparseRows(*found)
         scores = SparseRows(
             *search(
                 n_rows=n_rows,
@@ -138,6 +157,31 @@ class Branches:
         if self.space.multilabel and self.n_nodes > len(self.space.graph):
             return scores.select(scores.nodes < len(self.space.graph))
         return scores
+
+    def _is_worth_sweeping(self, query: Query) -> bool:
+        if query.allowed is not None or query.is_greedy:
+            return False
+        if query.n_best is None:
+            return True
+        is_much = query.n_best > 1 and len(self) <= _BRANCHES_PER_LABEL_WANTED * query.n_best
+        return is_much and not self.space.multilabel
+
+    @cached_property
+    def _parents(self) -> Array:
+        return self.runs - 1
+
+    @cached_property
+    def _sweep_plan(self) -> tuple[Array, Array]:
+        """The branches from the top down, and the slots that are answers."""
+        n_real, parents = len(self.space.graph), self._parents
+        levels = np.zeros(self.n_nodes + 1)  # the last is the root's
+        levels[:n_real] = self.space.graph.levels
+        into_bundles = self.children >= n_real
+        levels[self.children[into_bundles]] = levels[parents[into_bundles]] + 0.5
+        slots = np.unique(np.where(self.children == STOP, self.n_nodes + parents, self.children))
+        is_end = np.append(np.diff(self.starts)[1:] == 0, np.ones(self.n_nodes, dtype=bool))
+        wanted = slots[slots < n_real] if self.space.multilabel else slots[is_end[slots]]
+        return np.argsort(levels[parents], kind="stable"), wanted
 
     def _permissions(self, allowed: Array | None) -> Array:
         if allowed is None:

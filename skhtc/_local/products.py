@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from skhtc._utils.kernels import helper
+from skhtc._utils.kernels import helper, inlined
 from skhtc._utils.ragged import Array
 from skhtc._utils.simd import WIDTH, fill, load_at, store
 
@@ -101,3 +101,17 @@ def write_products(
             )
             position += 1
         entry += 1
+
+
+@inlined
+def log_sigmoid(logit: float) -> float:
+    """To about 1e-8, by arithmetic alone, so that a loop over it vectorises."""
+    x = min(abs(logit), 40.0) * (-1 / 256)
+    small = 1 + x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120)))))
+    for _ in range(8):
+        small *= small
+    # log(1 + small) is twice the inverse hyperbolic tangent of this ratio.
+    ratio = small / (2 + small)
+    y = ratio * ratio
+    series = 1 + y * (1 / 3 + y * (1 / 5 + y * (1 / 7 + y * (1 / 9 + y * (1 / 11 + y * (1 / 13))))))
+    return min(logit, 0.0) - 2 * ratio * series

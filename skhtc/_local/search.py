@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from skhtc._local.products import sort_entries, write_products
+from skhtc._local.products import log_sigmoid, sort_entries, write_products
 from skhtc._utils.kernels import grow, helper, kernel
 from skhtc._utils.ragged import Array
 from skhtc._utils.simd import WIDTH
@@ -42,7 +42,7 @@ def _pop(keys: Array, items: Array, last: int) -> None:
 
 
 @helper
-def _keep_among_best(best: Array, score: float) -> None:
+def keep_among_best(best: Array, score: float) -> None:
     """Put a score into a falling list, from which the lowest drops out."""
     place = len(best) - 1
     if place < 0 or score <= best[place]:
@@ -125,14 +125,14 @@ def search(
                 total = so_far + min(logit, 0.0)
                 if k != top and (is_greedy or total < to_beat or total == -math.inf):
                     continue
-                total -= math.log1p(math.exp(-abs(logit)))
+                total = so_far if is_certain[branch] else so_far + log_sigmoid(logit)
                 slot = children[branch] if children[branch] != STOP else n_nodes + parent
                 is_end = slot >= n_nodes or starts[slot + 1] == starts[slot + 2]
                 if seen_by[slot] != row + 1:
                     seen_by[slot], reached[n_reached] = row + 1, slot
                     n_reached += 1
                     if is_end and n_best > 0:  # once only, so that no label counts as two
-                        _keep_among_best(best_ends, total)
+                        keep_among_best(best_ends, total)
                         to_beat = min(best_ends[n_best - 1], floor)
                 elif total <= best[slot]:
                     continue

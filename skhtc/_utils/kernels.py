@@ -55,6 +55,11 @@ def helper(function: Callable[..., Any]) -> Callable[..., Any]:
     return numba.njit(**options)(function)
 
 
+def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A helper that becomes part of its caller."""
+    return numba.njit(inline="always", **_OPTIONS)(function)
+
+
 @helper
 def grow(array: Array, at_least: int) -> Array:
     """A copy with room to spare."""

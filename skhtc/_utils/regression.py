@@ -1,37 +1,43 @@
-"""The two small regressions behind calibration and blending."""
+"""The two small regressions behind calibration and blending, by Newton's method.
+
+SciPy's L-BFGS-B finds the same coefficients, but its calls into LAPACK's threads made it half of a
+linear fit's time on a busy machine.
+"""
 
 from collections.abc import Callable
 
 import numpy as np
-from scipy.optimize import Bounds, minimize
 from scipy.special import expit
 
 from skhtc._utils.ragged import Array
 
-# The loss and its gradient at some coefficients.
-Objective = Callable[[Array], tuple[float, Array]]
+# The loss, its gradient and its Hessian at some coefficients.
+Objective = Callable[[Array], tuple[float, Array, Array]]
 
 _LEAST_POSITIVE = 0.01
+_SMALL_STEP = 0.01
 
 
-def _minimise(
-    objective: Objective, curvatures: Array, prior: Array, pull: Array | float, n_positive: int
-) -> Array:
+def _minimise(objective: Objective, prior: Array, pull: Array | float, n_positive: int) -> Array:
     """Minimise with a pull towards `prior`, which is all that counts on tiny data."""
-    # In these units every coefficient matters about equally, which saves most of the steps.
-    units = 1 / np.sqrt(curvatures + pull)
-
-    def penalised(scaled: Array) -> tuple[float, Array]:
-        shift = scaled * units
-        loss, gradient = objective(prior + shift)
-        return loss + np.sum(pull * shift**2) / 2, (gradient + pull * shift) * units
-
     lowest = np.where(np.arange(len(prior)) < n_positive, _LEAST_POSITIVE, -np.inf)
-    bounds = Bounds((lowest - prior) / units, np.inf)
-    options = {"gtol": 0.02, "ftol": 1e-6}
-    start = np.zeros(len(prior))
-    result = minimize(penalised, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
-    return prior + result.x * units
+    accepted, least, step = prior, np.inf, np.zeros(len(prior))
+    for _ in range(50):
+        trial = np.maximum(accepted + step, lowest)
+        loss, gradient, hessian = objective(trial)
+        loss += np.sum(pull * (trial - prior) ** 2) / 2
+        if loss > least:
+            step = step / 2
+        else:
+            accepted, least = trial, loss
+            gradient = gradient + pull * (trial - prior)
+            hessian = hessian + pull * np.eye(len(prior))
+            free = np.flatnonzero((trial > lowest) | (gradient < 0))
+            step = np.zeros(len(prior))
+            step[free] = -np.linalg.solve(hessian[np.ix_(free, free)], gradient[free])
+        if np.abs(step).max() < _SMALL_STEP:
+            break
+    return accepted
 
 
 def softmax(logits: Array) -> Array:
@@ -56,24 +62,20 @@ def fit_softmax(
     `n_positive` coefficients stay above zero.
     """
     targets = is_true / np.maximum(is_true.sum(axis=1, keepdims=True), 1) * weights[:, None]
-    row_weights = targets.sum(axis=1, keepdims=True)
+    row_weights = targets.sum(axis=1)
     flat = features.reshape(len(features), -1)
     true_entries = np.flatnonzero(targets)
     true_weights = targets.ravel()[true_entries]
     true_features = flat[:, true_entries] @ true_weights
 
-    def probabilities_at(coefficients: Array) -> Array:
-        return softmax((coefficients @ flat).reshape(is_true.shape) + offsets)
-
-    def objective(coefficients: Array) -> tuple[float, Array]:
-        probabilities = probabilities_at(coefficients)
+    def objective(coefficients: Array) -> tuple[float, Array, Array]:
+        probabilities = softmax((coefficients @ flat).reshape(is_true.shape) + offsets)
         loss = -true_weights @ np.log(probabilities.ravel()[true_entries])
-        return loss, flat @ (probabilities * row_weights).ravel() - true_features
+        means = np.einsum("fro,ro->fr", features, probabilities)
+        squares = (flat * (probabilities * row_weights[:, None]).ravel()) @ flat.T
+        return loss, means @ row_weights - true_features, squares - (means * row_weights) @ means.T
 
-    weighted = features * probabilities_at(prior)
-    variances = (weighted * features).sum(axis=2) - weighted.sum(axis=2) ** 2
-    curvatures = np.maximum(variances @ row_weights[:, 0], 0)
-    return _minimise(objective, curvatures, prior, pull, n_positive)
+    return _minimise(objective, prior, pull, n_positive)
 
 
 def fit_logistic(
@@ -87,14 +89,14 @@ def fit_logistic(
 ) -> Array:
     """Coefficients c of ``sigmoid(c @ features)``; the first `n_positive` stay above zero."""
 
-    def objective(coefficients: Array) -> tuple[float, Array]:
+    def objective(coefficients: Array) -> tuple[float, Array, Array]:
         probabilities = expit(np.clip(coefficients @ features, -30, 30))
         likelihoods = np.where(is_true, probabilities, 1 - probabilities)
-        return -weights @ np.log(likelihoods), features @ (weights * (probabilities - is_true))
+        loss = -np.sum(weights * np.log(likelihoods))
+        hessian = (features * (weights * probabilities * (1 - probabilities))) @ features.T
+        return loss, features @ (weights * (probabilities - is_true)), hessian
 
-    at_prior = expit(prior @ features)
-    curvatures = features**2 @ (weights * at_prior * (1 - at_prior))
-    return _minimise(objective, curvatures, prior, pull, n_positive)
+    return _minimise(objective, prior, pull, n_positive)
 
 
 def log_odds(log_probabilities: Array) -> Array:

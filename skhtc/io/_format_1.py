@@ -189,10 +189,15 @@ def _branches(branches: _Object) -> Part:
 
 
 def _linear(model: _Object) -> Part:
+    weights = model["weights"]
     return {
         "kind": "linear",
         "branches": _branches(model["branches"]),
-        "weights": model["weights"],
+        "weights": {
+            "counts": np.diff(weights.indptr),
+            "branches": weights.indices,
+            "values": weights.data,
+        },
         "intercepts": model["intercepts"],
         "slope": model["slope"],
         "passes": model["n_passes"],

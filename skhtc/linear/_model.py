@@ -1,7 +1,7 @@
 """The built-in linear classifiers of a hierarchy: fitting them, and scoring with them."""
 
 import warnings
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,8 +13,9 @@ from skhtc._labels.space import LabelSpace
 from skhtc._local.branches import Branches
 from skhtc._local.products import LinearWeights
 from skhtc._storage.parts import Part, expect_kind, expect_shape
-from skhtc._utils.kernels import count_threads, map_in_threads
+from skhtc._utils.kernels import count_threads, kernel, map_in_threads
 from skhtc._utils.ragged import Array, SparseRows, offsets
+from skhtc.linear._packing import pack_weights, round_to_half_precision, unpack_weights
 from skhtc.linear._solver import fit_jobs
 from skhtc.linear._tasks import Plan, Task
 
@@ -73,6 +74,21 @@ def solve(task: Task, options: SolverOptions, seed: int) -> tuple[Any, ...]:
     )
 
 
+@kernel
+def _place_columns(
+    indptr: Array,
+    features: Array,
+    values: Array,
+    starts: Array,
+    all_features: Array,
+    all_values: Array,
+) -> None:
+    for column in range(len(starts)):
+        for k in range(indptr[column], indptr[column + 1]):
+            place = starts[column] + k - indptr[column]
+            all_features[place], all_values[place] = features[k], values[k]
+
+
 @dataclass
 class LinearClassifiers:
     """Weights by feature, so that a document touches only its own features' rows."""
@@ -87,7 +103,11 @@ class LinearClassifiers:
         self._laid_out = LinearWeights.of(self.weights, self.intercepts)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return LinearClassifiers, tuple(getattr(self, field.name) for field in fields(self))
+        return LinearClassifiers.from_part, (
+            self.to_part(),
+            self.branches.space,
+            self.weights.shape[0],
+        )
 
     @classmethod
     def collect(
@@ -97,7 +117,7 @@ class LinearClassifiers:
 
         The solver saw the features multiplied by `scale`.
         """
-        branches, fitted, n_features = plan.branches, plan.order, plan.X.shape[1]
+        branches, n_features = plan.branches, plan.X.shape[1]
         n_passes = max((result[4] for result in results), default=1)
         if n_passes > options.max_iter:
             warnings.warn(
@@ -106,17 +126,21 @@ class LinearClassifiers:
                 ConvergenceWarning,
                 stacklevel=2,
             )
-        intercepts = np.zeros(len(branches), dtype=np.float32)
-        weights = sparse.csc_array((n_features, len(branches)), dtype=np.float32)
-        if results:
-            indptrs, features, values, parts, _ = zip(*results, strict=True)
-            intercepts[fitted] = np.concatenate(parts)
-            lengths = np.concatenate([*map(np.diff, indptrs), [0]])
-            indptr = offsets(lengths).astype(np.int32 if lengths.sum() < 2**31 else np.int64)
-            entries = np.concatenate(values) * np.float32(scale), np.concatenate(features), indptr
-            column_of = np.full(len(branches), len(fitted))  # the empty last column
-            column_of[fitted] = np.arange(len(fitted))
-            weights = sparse.csc_array(entries, shape=(n_features, len(lengths)))[:, column_of]
+        intercepts, lengths = (
+            np.zeros(len(branches), dtype=np.float32),
+            np.zeros(len(branches), dtype=int),
+        )
+        for share, (indptr, _, _, own_intercepts, _) in zip(plan.shares, results, strict=True):
+            lengths[share], intercepts[share] = np.diff(indptr), own_intercepts
+        starts = offsets(lengths).astype(np.int32 if lengths.sum() < 2**31 else np.int64)
+        features, values = np.empty(starts[-1], starts.dtype), np.empty(starts[-1], np.float32)
+        for share in plan.shares:
+            indptr, own_features, own_values, _, _ = results.pop(0)  # so that each is freed in turn
+            if options.prune:
+                round_to_half_precision(own_values)
+            _place_columns(indptr, own_features, own_values, starts[share], features, values)
+        values *= np.float32(scale)
+        weights = sparse.csc_array((values, features, starts), shape=(n_features, len(branches)))
         slope = 1.0 if options.is_logistic else SVM_SLOPE
         return cls(branches, weights.tocsr(), intercepts, slope, min(n_passes, options.max_iter))
 
@@ -139,7 +163,7 @@ class LinearClassifiers:
         return {
             "kind": "linear",
             "branches": self.branches.to_part(),
-            "weights": self.weights,
+            "weights": pack_weights(self.weights),
             "intercepts": self.intercepts,
             "slope": self.slope,
             "passes": self.n_passes,
@@ -149,6 +173,8 @@ class LinearClassifiers:
     def from_part(cls, part: Part, space: LabelSpace, n_features: int) -> "LinearClassifiers":
         expect_kind(part, "linear")
         branches = Branches.from_part(part["branches"], space)
-        weights = expect_shape("weights", part["weights"], n_features, len(branches))
+        weights = expect_shape(
+            "weights", unpack_weights(part["weights"], len(branches)), n_features, len(branches)
+        )
         intercepts = expect_shape("intercepts", part["intercepts"], len(branches))
         return cls(branches, weights, intercepts, part["slope"], part["passes"])

@@ -24,7 +24,7 @@ from skhtc.text._matrix import NewRows
 _ENOUGH_HELD_OUT = 1500
 _FEW_DOCUMENTS = 400
 _MOST_HIDDEN = 0.1
-_DUE = 1.3
+_DUE = 0.8
 _VECTORS_PER_LABEL = 2000
 
 
