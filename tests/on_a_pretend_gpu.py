@@ -2,6 +2,7 @@
 
 import sys
 from collections import Counter
+from unittest import mock
 
 import pretend_gpu  # before torch
 
@@ -40,7 +41,8 @@ for kind, options, (X, y) in [
         assert clf.score(X, y) > 0.7, kind
         assert clf.explain(X[0]).steps
         on_gpu = clf.predict_proba(X)
-    clf.set_params(device="cpu").save(folder)
+    with mock.patch("torch.cuda.is_available", lambda: False):  # ONNX's export asks for its seeds
+        clf.set_params(device="cpu").save(folder)
     assert np.abs(skhtc.load(folder).predict_proba(X) - on_gpu).mean() < 0.02, kind
 # Float16 has to ask the device whether its gradients overflowed.
 assert dtype == torch.float16 or not waits, waits

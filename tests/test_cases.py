@@ -12,6 +12,7 @@ import pytest
 from helpers import SHOP, WORDS, bundles, run_python, shop
 from sklearn.exceptions import NotFittedError
 
+import skhtc
 from skhtc import Hierarchy
 
 X, Y = shop()
@@ -42,8 +43,12 @@ def test_a_node_with_one_document_and_one_with_none(make):
     clf = make(hierarchy=hierarchy).fit([*X, "red kite kite"], [*Y, "Garden > Tools"])
     by_node = clf.predict_node_proba(X)
     assert by_node[:, hierarchy.index("Garden > Tools")].max() > 0
-    assert not by_node[:, hierarchy.index("Home > Empty")].any()
-    assert set(clf.set_params(decoder="top_down").predict(X)) <= {*Y, "Garden > Tools"}
+    reads_names = isinstance(clf, skhtc.SemanticClassifier | skhtc.PeerHTCClassifier)
+    assert by_node[:, hierarchy.index("Home > Empty")].any() == reads_names
+    assert set(clf.classes_) - {*Y, "Garden > Tools"} == (
+        {"Home > Empty > Deeper"} if reads_names else set()
+    )
+    assert set(clf.set_params(decoder="top_down").predict(X)) <= set(clf.classes_)
 
 
 def test_one_label_only(make):

@@ -84,14 +84,10 @@ def test_groups_keep_a_customers_own_words_from_inflating_the_confidence():
         return [f"{names[g]} {text}" for g, text in zip(groups, texts, strict=True)], labels, groups
 
     (texts, labels, groups), (others, true, _) = tickets(0), tickets(1)
-    gaps = []
-    for options in {}, {"groups": groups}:
-        clf = LocalPerNodeLinear().fit(texts, labels, **options)
-        gaps.append(
-            clf.predict_proba(others).max(axis=1).mean() - np.mean(clf.predict(others) == true)
-        )
-    # With 150 customers on either side, the gap has a standard error of about 0.05.
-    assert gaps[0] > 0.5 and abs(gaps[1]) < 0.15
+    clf = LocalPerNodeLinear(target_precision=0.8)
+    assert precision_of(clf.fit(texts, labels).predict(others), true) < 0.5
+    with pytest.warns(UserWarning, match="No confidence shows"):
+        assert not clf.fit(texts, labels, groups=groups).predict(others).any()
 
 
 def test_recurring_texts_get_the_confidence_that_they_deserve():

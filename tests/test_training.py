@@ -163,7 +163,7 @@ def test_a_compiled_fit_equals_a_plain_one(neural):
         neural(epochs=1, dropout=0.0, compile=is_compiled, **_without_warm_up(neural)).fit(X, Y)
         for is_compiled in (True, False)
     )
-    np.testing.assert_allclose(compiled.predict_proba(X), plain.predict_proba(X), atol=0.02)
+    np.testing.assert_allclose(compiled.predict_proba(X), plain.predict_proba(X), atol=0.002)
 
 
 def _without_warm_up(make):

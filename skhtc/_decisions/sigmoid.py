@@ -52,7 +52,8 @@ class Sigmoid:
 
     def _logits(self, scores: SparseRows, log_mass: Array) -> Array:
         assert self.coefficients is not None
-        return sum(map(np.multiply, self.coefficients, self._features(scores, log_mass)))
+        terms = map(np.multiply, self.coefficients, self._features(scores, log_mass))
+        return sum(terms, np.zeros(()))
 
     def __call__(self, scores: SparseRows) -> SparseRows:
         if self.coefficients is None:

@@ -85,7 +85,8 @@ class Outline:
 
     def add_joined(self, label: str) -> None:
         """Like `add_path`, but it splits off only the parts that are new."""
-        new_parts, above = [], label
+        new_parts: list[tuple[str, str]] = []
+        above = label
         while above and above not in self.names and len(new_parts) < MAX_DEPTH:
             above, _, part = above.rpartition(self.sep)
             new_parts.append(part)

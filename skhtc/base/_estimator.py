@@ -123,7 +123,7 @@ class HierarchicalClassifier(ClassifierMixin, BaseEstimator, ABC):
         given = self._given_hierarchy()
         lists_are_tags = self.multilabel != "auto" and bool(self.multilabel)
         codec, indicator = read_training_labels(
-            y, given and given.graph, self.sep, lists_are_tags=lists_are_tags
+            y, None if given is None else given.graph, self.sep, lists_are_tags=lists_are_tags
         )
         data = training_set(inputs, indicator, codec, self.multilabel, sample_weight, groups)
         data.multilabel |= self.decoder == "threshold"  # its nodes do not compete

@@ -182,10 +182,9 @@ class Predictor:
             answers = decisions.cut(probabilities, policy.threshold, top_down=policy.is_top_down)
         elif query.n_best is None:
             ending = self._probabilities(X, scores, query, restriction)
-            tables = (
-                rows.to_dense(len(space.graph)) for rows in (decisions.under_nodes(ending), ending)
-            )
-            answers = SparseRows.one_each(descend(*tables, space.graph))
+            under = decisions.under_nodes(ending).to_dense(len(space.graph))
+            nodes = descend(under, ending.to_dense(len(space.graph)), space.graph)
+            answers = SparseRows.one_each(nodes)
         else:
             ranked = decisions.with_prior(scores.nodes, scores, whole=restriction is not None)
             ranked = ranked if restriction is None else restriction.keep_allowed(ranked)
@@ -225,7 +224,8 @@ class Predictor:
         if query.n_best is None or space.multilabel:
             return answers
         rows = self._tail_could_decide(probabilities, confidences)
-        wholes, redone = self.probabilities(X.take(rows)), []
+        wholes = self.probabilities(X.take(rows))
+        redone: list[SparseRows] = []
         for whole in wholes:
             start = sum(part.n_rows for part in redone)
             own = confidences[rows[start : start + whole.n_rows]]

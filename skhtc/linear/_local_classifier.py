@@ -109,7 +109,7 @@ class LocalClassifier(FeatureClassifier):
         verbose = shows_progress(self.verbose)
 
         def fit_each() -> Iterator[MulticlassClassifiers]:
-            for fold in [*folds, []]:
+            for fold in [*folds, np.zeros(0, dtype=int)]:
                 rows = np.setdiff1d(data.trainable, fold)
                 with explaining_failure(estimator, data.graph):
                     yield MulticlassClassifiers.fit(

@@ -58,7 +58,7 @@ class _Hits(NamedTuple):
             suggested = replace(suggested, sep=y_true.sep)
         graph, (true, _) = encode_together([y_true, suggested], graph, sep)
         check.check_same_length(y_true=true.shape[0], y_ranked=len(table))
-        nodes = np.full(table.size, -1)
+        nodes: Array = np.full(table.size, -1)
         nodes[np.diff(suggested.indptr) > 0] = locate(suggested, graph)[suggested.codes]
         nodes, true = nodes.reshape(table.shape), graph.most_specific(true)
         ordered = np.sort(nodes, axis=1)

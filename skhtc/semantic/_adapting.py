@@ -14,11 +14,15 @@ _BALANCE = 0.25  # how far a label that attracts many texts is held back
 _HALFWAY = 30  # texts
 _FURTHEST = 4.0
 _FULL_AGREEMENT = 0.5
+# The mean best match at which names count as telling nothing about the texts, and as telling.
+_NO_GRIP, _FULL_GRIP = 2.1, 2.5
 
 
 def adapt_names(names: Array, texts: Array, match: Callable[[Array], Array]) -> Array:
     """`match` scores the texts against some label vectors, as 10 x a cosine."""
     centred, adapted = texts - texts.mean(axis=0), names
+    # Names that are little more than codes would only be moved towards noise.
+    reach = np.interp(match(names).max(axis=1).mean(), [_NO_GRIP, _FULL_GRIP], [0, _FURTHEST])
     for _ in range(_ROUNDS):
         shares = softmax(_SHARPNESS * match(adapted))
         for _ in range(3):
@@ -31,5 +35,5 @@ def adapt_names(names: Array, texts: Array, match: Callable[[Array], Array]) -> 
         agreement = np.clip(
             (unit(means) * names).sum(axis=1, keepdims=True) / _FULL_AGREEMENT, 0, 1
         )
-        adapted = unit(names + _FURTHEST * agreement * sizes / (sizes + _HALFWAY) * means)
+        adapted = unit(names + reach * agreement * sizes / (sizes + _HALFWAY) * means)
     return adapted.astype(np.float32)

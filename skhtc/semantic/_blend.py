@@ -128,7 +128,7 @@ class Blend:
             table, nodes = log_expit(logits), self._nodes
         else:
             table, nodes = self._label_scores(signals), self.space.candidates
-        if signals.of_nodes is None:
+        if signals.of_nodes is None or signals.neighbourhood is None:
             familiarity = signals.table[0].max(axis=1).astype(np.float64)
         else:
             best = signals.of_nodes[:, :, self.space.candidates].max(axis=2).sum(axis=0)

@@ -270,7 +270,9 @@ class SemanticClassifier(HierarchicalClassifier):
             The estimator.
         """
         super().set_params(**parameters)
-        changed = {name: parameters[name] for name in ("device", "n_jobs") if name in parameters}
+        changed: dict[str, Any] = {
+            name: parameters[name] for name in ("device", "n_jobs") if name in parameters
+        }
         if self.__sklearn_is_fitted__() and changed:
             check.check_parameters(self, {name: self._rules[name] for name in changed})
             # Another device's vectors differ slightly, so they must not share the cache.

@@ -1,6 +1,7 @@
 """From a hierarchy and whatever documents there are to a semantic model."""
 
 import numpy as np
+from scipy import sparse
 
 from skhtc._decisions.query import HeldOut, Query
 from skhtc._labels.space import LabelSpace
@@ -94,7 +95,7 @@ def fit_semantic(
 
 def _fit_features(
     data: TrainingSet, wording: Wording, n_jobs: int | None
-) -> tuple[Features, Array]:
+) -> tuple[Features, sparse.csr_array]:
     """TF-IDF of the documents, and then of one text for each label."""
     training, names = data.X.take(data.trainable), data.X.imitate(wording.documents(data.space))
     settings = TfIdfSettings()

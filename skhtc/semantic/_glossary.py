@@ -72,10 +72,10 @@ def label_vectors(wording: Wording, space: LabelSpace, vector_of: Callable[[str]
 
 def centred(vectors: Array, share: float) -> Array:
     """Unit vectors without a share of their mean. Zeros stay zeros."""
-    is_filled = vectors.any(axis=1)
+    is_filled = vectors.any(axis=1, keepdims=True)
     # The mean of a few names is mostly those names themselves.
     mean = vectors.sum(axis=0) / (is_filled.sum() + 3)
-    return unit(vectors - share * mean) * is_filled[:, None]
+    return unit(vectors - share * mean) * is_filled
 
 
 def path_shares(space: LabelSpace) -> sparse.csr_array:
@@ -98,7 +98,7 @@ class Glossary:
     ) -> "Glossary":
         own, shares = centred(vectors, _CENTRING), path_shares(space)
         subtrees = unit((shares.T > 0) @ own)
-        of_path = _PATH_WEIGHT * (shares @ subtrees) * own.any(axis=1)[:, None]
+        of_path = _PATH_WEIGHT * (shares @ subtrees) * own.any(axis=1, keepdims=True)
         lists = [list(filter(_is_synonym, wording.descriptions[n])) for n in space.candidates]
         starts = offsets(list(map(len, lists)))
         synonyms = np.zeros((starts[-1], own.shape[1]))

@@ -49,10 +49,16 @@ class Learner:
             left_out.append(data.held_out)
         lessons = list(self._lessons(left_out))
 
+        # The copies of one text share one say, or the blend would be bent to suit that text.
+        _, texts, n_copies = np.unique(
+            own.sketch.fingerprints, return_inverse=True, return_counts=True
+        )
+        say = own.weights / n_copies[texts]
+
         def examples() -> Iterator[tuple[Signals, TrainingSet]]:
             for fold, of_fold in zip(folds, lessons, strict=False):
                 for rows, signals in self._signals(of_fold, fold):
-                    yield signals, data.labels_of(rows)
+                    yield signals, replace(data.labels_of(rows), weights=say[rows])
 
         if folds:
             blend = blend.fit(examples())
@@ -123,14 +129,16 @@ class Learner:
             return fitted, weighted.sum(axis=0).astype(np.float64)
 
         fitted = [without(rows) for rows in (*left_out, np.zeros(0, dtype=int))]
-        mean, is_named = fitted[-1][0].mean, self.label_vectors.any(axis=1)[:, None]
+        mean, is_named = fitted[-1][0].mean, self.label_vectors.any(axis=1, keepdims=True)
         names = self.label_vectors - self.label_vectors.sum(axis=0) / (is_named.sum() + 3)
         vectors = unit(np.vstack([self.vectors[sample] - mean, names * is_named], dtype=np.float32))
         on_vectors = self._fit_linear(
             vectors, sample, left_out, SolverOptions(data.multilabel, is_logistic=True)
         )
-        for (prototypes, counts), *linear in zip(fitted, on_terms, on_vectors, strict=True):
-            yield Lessons(space, prototypes, *linear, counts)
+        for (prototypes, counts), of_terms, of_vectors in zip(
+            fitted, on_terms, on_vectors, strict=True
+        ):
+            yield Lessons(space, prototypes, of_terms, of_vectors, counts)
 
     def _term_rows(self) -> sparse.csr_array:
         if not self.data.n_validation:

@@ -48,7 +48,7 @@ class Prototypes:
         """`labels` holds the weight of each document for each label; unused rows are empty."""
         used = np.flatnonzero(np.diff(labels.indptr))
         sample = np.sort(np.random.default_rng(seed).permutation(used)[:_MOST_FOR_THE_METRIC])
-        sampled, is_named = vectors[sample].astype(np.float32), names.any(axis=1)[:, None]
+        sampled, is_named = vectors[sample].astype(np.float32), names.any(axis=1, keepdims=True)
         name_mean = names.sum(axis=0) / (is_named.sum() + 3)
         mean = (sampled.sum(axis=0) + _NAMES_IN_THE_MEAN * name_mean) / (
             len(sample) + _NAMES_IN_THE_MEAN

@@ -115,7 +115,10 @@ class Table(Inputs):
         return [_join_fairly(row, room) for row in self._spelled(with_numbers=with_numbers)]
 
     def imitate(self, texts: list[str]) -> "Table":
-        missing = {"category": [""] * len(texts), "number": [np.nan] * len(texts)}
+        missing: dict[str, list[Any]] = {
+            "category": [""] * len(texts),
+            "number": [np.nan] * len(texts),
+        }
         return Table(self.columns, [missing.get(column.role, texts) for column in self.columns])
 
     def describe(self) -> str:

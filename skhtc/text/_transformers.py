@@ -17,6 +17,7 @@ from skhtc.text._pretrained import Pretrained, explaining_failure
 from skhtc.text._tokens import Tokenizer
 
 _UNUSED_WEIGHTS = ("pooler.", "decoder.")
+_PLAIN_ATTENTION = ("bert", "roberta", "xlm-roberta")
 _CHANGING_GLOBALS = threading.RLock()
 
 
@@ -112,6 +113,16 @@ def _encoding_part(model: Any) -> Any:
     if getattr(model, "pooler", None) is not None:
         model.pooler = None
     return model
+
+
+def token_states(encoder: Any, ids: Tensor, mask: Tensor) -> Tensor:
+    config = encoder.config
+    if config.model_type in _PLAIN_ATTENTION and config._attn_implementation == "sdpa":
+        # Transformers takes a finished mask as it is. It would wait for the device to check ours.
+        mask = mask[:, None, None, :].expand(-1, 1, mask.shape[1], -1)
+    else:
+        mask = mask.long()
+    return encoder(input_ids=ids.long(), attention_mask=mask).last_hidden_state
 
 
 def pool(states: Tensor, mask: Tensor, mode: str) -> Tensor:

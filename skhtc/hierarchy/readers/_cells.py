@@ -94,11 +94,11 @@ def _outline_cells(
     are_positions = options.relations and all(isinstance(c, int) for c in options.columns)
     headers = {d: start for d, table in tables.items() if (start := _find_header(table, options))}
     if headers:
-        delimiter = max(headers, key=lambda d: len(tables[d][headers[d]]))
-        if faults[delimiter]:
-            raise ValueError(faults[delimiter])
-        options.refuse(f"row {headers[delimiter]} is a header", "layout")
-        return relate(_below_header(tables[delimiter], headers[delimiter]), options)
+        widest = max(headers, key=lambda d: len(tables[d][headers[d]]))
+        if faults[widest]:
+            raise ValueError(faults[widest])
+        options.refuse(f"row {headers[widest]} is a header", "layout")
+        return relate(_below_header(tables[widest], headers[widest]), options)
     lines = _without_comments(lines)
     if not lines:
         raise ValueError("It holds no categories.")

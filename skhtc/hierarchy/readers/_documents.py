@@ -95,7 +95,7 @@ def _is_record(item: Any, options: Options) -> bool:
 
 def _tag_languages(record: Record) -> Record:
     """``{"name": {"en": ..., "de": ...}}`` becomes two fields."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in record.items():
         is_text = read_heading(str(key)).role in (*_NAMES, "definition", "synonyms")
         if (

@@ -70,7 +70,7 @@ def read_heading(header: str) -> Heading:
     role = next((role for role, pattern in _ROLES.items() if pattern.fullmatch(text)), None)
     if role is None and text.endswith(("note", "notes", "definition")):
         role = "definition"
-    splits = [(text, None)]
+    splits: list[tuple[str, str | None]] = [(text, None)]
     splits += [(m["level"], m["part"]) for p in _LEVEL_WITH_PART if (m := p.fullmatch(text))]
     for level, part in splits:
         if (numbered := _NUMBERED.fullmatch(level)) or RANK.fullmatch(level):

@@ -23,6 +23,7 @@ from skhtc.neural.peer._confusion import importance_of
 from skhtc.neural.peer._heads import FLATTENED_LAYERS
 from skhtc.neural.peer._label_encoder import group_bounds
 from skhtc.neural.peer._model import PeerModel
+from skhtc.neural.peer._named_rows import with_named_rows
 from skhtc.neural.peer._relevancy import random_adjacency
 from skhtc.neural.peer._stages import MAIN, Stages, WarmUp, label_embeddings
 from skhtc.neural.peer._states import COST_OF_ENCODING, COST_OF_SCORING
@@ -33,6 +34,7 @@ from skhtc.text._pretrained import ENCODER, REVISION, Pretrained
 from skhtc.text._tokens import Sequences, Tokenizer
 from skhtc.text._transformers import load_encoder, load_tokenizer
 
+_AMPLE_DOCUMENTS = 10  # of a label
 _MOST_HEAD_WEIGHTS = 1_000_000_000
 _MOST_PEER_EDGES = 4_000_000
 
@@ -59,7 +61,8 @@ class PeerHTCClassifier(NeuralClassifier):
         How much confusable documents are weighted up (eq. 6). With 0 and no `gcn_strategy`, this
         is the paper's NA model, and there is no warm-up.
     head : {"tied", "flattened"}, default="tied"
-        "tied" starts each label at the embedding of its name, and scales to many labels.
+        "tied" starts each label from its name, descriptions and documents, can answer every leaf of
+        a given hierarchy, and scales to many labels.
         "flattened" is the paper's, with 2.6 million weights a label at ``label_dim=256``.
     loss : {"auto", "bce"}, default="auto"
         "auto" is a softmax over paths where each document has one, and otherwise the paper's
@@ -83,7 +86,7 @@ class PeerHTCClassifier(NeuralClassifier):
     learning_rate : float, default=1e-4
         The highest learning rate of the encoder.
     head_learning_rate : float or "auto", default="auto"
-        The highest learning rate of the rest. "auto" suits `head` and `freeze_encoder`.
+        The highest learning rate of the rest. "auto" suits `head`, `freeze_encoder` and the data.
     dropout : float, default=0.0
         The rate of dropout in the encoder under the tied head, and in the flattened head.
     token_dropout : float, default=0.1
@@ -330,8 +333,18 @@ class PeerHTCClassifier(NeuralClassifier):
     def _train(
         self, run: Run, unlabelled: Inputs | None = None, **extra: Any
     ) -> tuple[PeerModel, HeldOut | None]:
+        self._check_size(len(run.data.graph))
+        data = with_named_rows(run.data) if self.head == "tied" else run.data
+        n_added = len(data) - len(run.data)
+        rows = np.append(np.arange(n_added), run.rows + n_added)
+        model, held_out = self._run_stages(run._replace(data=data, rows=rows), unlabelled)
+        return model, held_out and HeldOut(held_out.scores, held_out.rows - n_added)
+
+    def _answers_every_leaf(self) -> bool:
+        return self.head == "tied"
+
+    def _run_stages(self, run: Run, unlabelled: Inputs | None) -> tuple[PeerModel, HeldOut | None]:
         data, rows, hardware, seed, query = run
-        self._check_size(len(data.graph))
         if self.memory is not None and hardware.n_ranks > 1:
             raise ValueError("memory cannot be used with several ranks. Use checkpoint instead.")
         texts = data.X.texts(self.max_length)
@@ -357,7 +370,7 @@ class PeerHTCClassifier(NeuralClassifier):
                 model,
                 encoder.state_dict(),
                 encoder_rate=None if self.freeze_encoder else self.learning_rate,
-                head_rate=self._head_rate(),
+                head_rate=self._head_rate(data.space),
                 n_peers=self.n_peers,
                 n_exemplars=self.n_exemplars if model.sums_paths else 0,
             )
@@ -432,10 +445,14 @@ class PeerHTCClassifier(NeuralClassifier):
         is_needed = self.gcn_strategy is not None or self.tau > 0
         return self.warmup_epochs + COST_OF_SCORING if is_needed else 0
 
-    def _head_rate(self) -> float:
+    def _head_rate(self, space: LabelSpace) -> float:
         if not isinstance(self.head_learning_rate, str):
             return self.head_learning_rate
-        return 1e-4 if self.head == "flattened" else 3e-3 if self.freeze_encoder else 1e-3
+        if self.head == "flattened":
+            return 1e-4
+        # With few documents a label, large steps would undo a good start.
+        trust = np.clip(space.n_documents / len(space.candidates) / _AMPLE_DOCUMENTS, 0.03, 1)
+        return float(trust) * (3e-3 if self.freeze_encoder else 1e-3)
 
     def _warm_up(self, stages: Stages, unlabelled: Sequences | None, key: str) -> WarmUp:
         """Run the warm-up, or fetch it from `memory`."""

@@ -3,6 +3,7 @@
 from typing import Any, Self
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
 from skhtc._decisions.query import Query
@@ -12,7 +13,7 @@ from skhtc.neural._network import Network
 from skhtc.neural.peer._exemplars import Exemplars
 from skhtc.neural.peer._heads import FlattenedHead, TiedHead
 from skhtc.neural.peer._label_encoder import LabelEncoder, buffer
-from skhtc.text._transformers import pool
+from skhtc.text._transformers import pool, token_states
 
 _MOST_ATTENTION_WEIGHTS = 2**25
 
@@ -66,6 +67,8 @@ class PeerNetwork(Network):
         if self.exemplars is not None:
             self.exemplars.synchronise()
 
+    # Compiled by torch 2.13, the label encoder gives other numbers, with gradients a fifth off.
+    @torch.compiler.disable
     def labels(self) -> Tensor:
         """H*. Outside training it is computed once."""
         if self._settled_labels is not None:
@@ -78,7 +81,7 @@ class PeerNetwork(Network):
     def encode(self, items: Tensor, mask: Tensor) -> Tensor:
         if items.is_floating_point():
             return items.float()
-        return self.encoder(input_ids=items.long(), attention_mask=mask.long()).last_hidden_state
+        return token_states(self.encoder, items, mask)
 
     def direction(self, states: Tensor, mask: Tensor) -> Tensor:
         """Each text's vector, at unit length."""

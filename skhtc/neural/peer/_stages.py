@@ -21,13 +21,20 @@ from skhtc.neural.peer._losses import weighted_bce, weighted_paths, with_neighbo
 from skhtc.neural.peer._model import PeerModel
 from skhtc.neural.peer._network import PeerNetwork
 from skhtc.neural.peer._relevancy import adjacency_of, rank_profiles
-from skhtc.neural.peer._states import COST_OF_SCORING, embed, embed_names, encode_once
+from skhtc.neural.peer._states import (
+    COST_OF_SCORING,
+    embed,
+    embed_names,
+    encode_once,
+    starting_embeddings,
+)
 from skhtc.text._tokens import Sequences
 
 # Bounds on the warm-up's probabilities that are kept, so that memory grows linearly.
 _MOST_FOR_RANKS = 20_000_000
 _FEWEST_RANKED_DOCUMENTS = 1000
 _MOST_FOR_CONFUSION = 256
+_DOCUMENTS_IN_A_CENTROID = 16
 _STAGE_NAMES = ("warm-up", "main")
 WARM_UP, MAIN = range(2)
 
@@ -68,17 +75,33 @@ class Stages:
         if self.model.head == "tied":
             # Half of a small encoder's weights, of which a batch uses a handful.
             network.encoder.get_input_embeddings().requires_grad_(False)
-            if weights is None:
-                network.embeddings.data = embed_names(network, self.model.tokenizer, hardware)
         if self.encoder_rate is None:
             network.encoder.requires_grad_(False)
             if trainer.sequences.items.ndim == 1:
                 trainer.sequences = encode_once(
                     network, trainer.sequences, hardware, trainer.progress
                 )
-        elif self.n_exemplars and weights is None:
-            network.exemplars = self._exemplars(network, self._exemplar_rows(trainer.rows))
+        if weights is None:
+            self._start_from_what_is_known(network)
         return network
+
+    def _start_from_what_is_known(self, network: PeerNetwork) -> None:
+        trainer, is_tied = self.trainer, self.model.head == "tied"
+        trains_neighbours = bool(self.n_exemplars) and self.encoder_rate is not None
+        if not (is_tied or trains_neighbours):
+            return
+        if self.n_exemplars:
+            rows = self._exemplar_rows(trainer.rows)
+            exemplars = self._exemplars(network, rows, self._columns[rows])
+        else:
+            pairs = trainer.data.most_specific[trainer.rows][:, self.model.space.candidates].tocoo()
+            kept = choose_exemplars(pairs.col, _DOCUMENTS_IN_A_CENTROID, trainer.seed)
+            exemplars = self._exemplars(network, trainer.rows[pairs.row[kept]], pairs.col[kept])
+        if is_tied:
+            names = embed_names(network, self.model.tokenizer, trainer.hardware)
+            network.embeddings.data = starting_embeddings(names, exemplars, network.paths)
+        if trains_neighbours:
+            network.exemplars = exemplars
 
     def train(
         self, network: PeerNetwork, stage: int, epochs: int, importance: sparse.csr_array
@@ -141,7 +164,7 @@ class Stages:
         if not self.n_exemplars:
             return trainer.score_held_out(network, query)
         rows, labels = self._exemplar_rows(data.trainable), data.space.candidates
-        network.exemplars = exemplars = self._exemplars(network, rows)
+        network.exemplars = exemplars = self._exemplars(network, rows, self._columns[rows])
         if data.held_out is None:
             return None
         trained = exemplars.subset(hardware.tensor(np.isin(rows, trainer.rows)))
@@ -168,15 +191,15 @@ class Stages:
     def _exemplar_rows(self, rows: Array) -> Array:
         return rows[choose_exemplars(self._columns[rows], self.n_exemplars, self.trainer.seed)]
 
-    def _exemplars(self, network: PeerNetwork, rows: Array) -> Exemplars:
+    def _exemplars(self, network: PeerNetwork, rows: Array, columns: Array) -> Exemplars:
         trainer, hardware = self.trainer, self.trainer.hardware
         trainer.progress.describe("encoding exemplars")
         trainer.progress.add(COST_OF_SCORING * len(rows))
-        directions = embed(network, trainer.sequences, rows, hardware, trainer.progress)
-        columns = hardware.tensor(self._columns[rows])
-        return Exemplars(directions, columns, len(trainer.data.space.candidates)).to(
-            hardware.device
-        )
+        distinct, places = np.unique(rows, return_inverse=True)
+        directions = embed(network, trainer.sequences, distinct, hardware, trainer.progress)[places]
+        n_labels = len(trainer.data.space.candidates)
+        exemplars = Exemplars(directions, hardware.tensor(columns.astype(np.int64)), n_labels)
+        return exemplars.to(hardware.device)
 
     def _probabilities(
         self, network: PeerNetwork, sequences: Sequences, rows: Array

@@ -5,17 +5,20 @@ import tempfile
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import normalize
 
 from skhtc._utils.progress import Progress
 from skhtc._utils.ragged import Array, restoring_order
 from skhtc.neural._network import infer
-from skhtc.neural.peer._network import PeerNetwork
+from skhtc.neural.peer._exemplars import Exemplars
+from skhtc.neural.peer._network import Paths, PeerNetwork
 from skhtc.text._hardware import Hardware
 from skhtc.text._names import readable_names
 from skhtc.text._tokens import Sequences, Tokenizer
 
 _MOST_BYTES_IN_MEMORY = 2**30
 _EMBEDDING_LENGTH = 5.0
+_NAME_WEIGHT = 0.5
 # Encoding a document costs about this many passes of the head over it.
 COST_OF_ENCODING = 8.0
 # Scoring a document costs about this share of training on it.
@@ -45,10 +48,21 @@ def encode_once(
 
 
 def embed_names(network: PeerNetwork, tokenizer: Tokenizer, hardware: Hardware) -> Tensor:
-    """The encoder's embedding of each node's name, less what all the names share."""
-    names = tokenizer(readable_names(network.space.graph))
-    means = embed(network, names, np.arange(len(network.embeddings)), hardware)
-    return _EMBEDDING_LENGTH * torch.nn.functional.normalize(means - means.mean(dim=0), eps=1e-4)
+    """The encoder's embedding of each node's name and descriptions, less what all of them share."""
+    graph = network.space.graph
+    parts = zip(readable_names(graph), graph.descriptions, strict=True)
+    texts = tokenizer([". ".join([name, *descriptions]) for name, descriptions in parts])
+    means = embed(network, texts, np.arange(len(graph)), hardware)
+    return normalize(means - means.mean(dim=0), eps=1e-4)
+
+
+def starting_embeddings(names: Tensor, exemplars: Exemplars, paths: Paths) -> Tensor:
+    """V: for each node, its name and the centroids of the labels under it."""
+    directions = exemplars.directions - exemplars.directions.mean(dim=0)
+    of_labels = names.new_zeros(paths.n_labels, names.shape[1])
+    of_labels = normalize(of_labels.index_add(0, exemplars.columns, directions), eps=1e-4)
+    of_nodes = torch.zeros_like(names).index_add(0, paths.nodes, of_labels[paths.labels])
+    return _EMBEDDING_LENGTH * normalize(_NAME_WEIGHT * names + normalize(of_nodes), eps=1e-4)
 
 
 def embed(

@@ -1,0 +1,38 @@
+"""Names and descriptions as training documents, for the labels that have few of their own."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from skhtc._labels.training_set import TrainingSet
+from skhtc.semantic._glossary import Wording
+
+_ENOUGH_DOCUMENTS = 8
+_MOST_DESCRIPTIONS = 8
+
+
+def with_named_rows(data: TrainingSet) -> TrainingSet:
+    """Put those documents in front of the user's. The label space goes on counting only theirs."""
+    space, wording = data.space, Wording.of(data.space)
+    texts, labels = [], []
+    for label, context in zip(space.candidates.tolist(), wording.contexts, strict=True):
+        if space.label_counts[label] < _ENOUGH_DOCUMENTS:
+            own = list(filter(None, [context, *wording.descriptions[label][:_MOST_DESCRIPTIONS]]))
+            texts += own
+            labels += [label] * len(own)
+    if not texts:
+        return data
+    each_node = sparse.eye_array(len(data.graph), dtype=bool, format="csr")
+    extended = replace(
+        data,
+        X=data.X.imitate(texts).append(data.X),
+        indicator=sparse.vstack([data.graph.lineage[labels], data.indicator], "csr"),
+        most_specific=sparse.vstack([each_node[labels], data.most_specific], "csr"),
+        weights=np.append(np.full(len(texts), data.weights[data.trainable].mean()), data.weights),
+        groups=None,
+        held_out=None if data.held_out is None else data.held_out + len(texts),
+        source_rows=None,
+    )
+    extended.space = space
+    return extended
