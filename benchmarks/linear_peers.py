@@ -34,6 +34,7 @@ RUNS = [
     ("napkinXC, logistic", "words", "napkinxc", "lr"),
     ("LibMultiLabel", "words", "libmultilabel", "svm"),
     ("HiClass, LinearSVC", "words", "hiclass", "svm"),
+    ("skhtc LocalClassifier", "words", "skhtc", "local"),
     ("HiClass, logistic", "words", "hiclass", "lr"),
     ("skhtc, word features", "text", "skhtc", "words"),
     ("skhtc, default", "text", "skhtc", "default"),
@@ -73,6 +74,7 @@ def main() -> None:
     parser = argument_parser(__doc__, DATA_SETS)
     parser.add_argument("--environments", type=Path, default=HERE / ".peers")
     parser.add_argument("--libraries", nargs="+", default=[run[2] for run in RUNS])
+    parser.add_argument("--skip", nargs="+", default=[], help="titles of runs")
     parser.add_argument("--split", default="test")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--timeout", type=float, default=40, help="seconds for each run")
@@ -81,13 +83,13 @@ def main() -> None:
         (train, labels), (test, true) = (
             load(options.data, name, s) for s in ("train", options.split)
         )
-        rows = []
+        rows, of_hiclass = [], None
         with tempfile.TemporaryDirectory() as scratch:
             write_inputs(Path(scratch), train, labels, test)
             for title, source, library, variant in RUNS:
-                if library not in options.libraries or (
-                    library == "hiclass" and isinstance(labels[0], set)
-                ):
+                if library not in options.libraries or title in options.skip:
+                    continue
+                if isinstance(labels[0], set) and (library == "hiclass" or variant == "local"):
                     continue  # HiClass takes one path a document
                 python = python_of(library, options.environments)
                 command = [
@@ -108,6 +110,10 @@ def main() -> None:
                     rows.append(row | {"note": note})
                     continue
                 result, predicted = pickle.loads(Path(scratch, "result.pickle").read_bytes())
+                if title == "HiClass, LinearSVC":
+                    of_hiclass = np.array(predicted)
+                elif variant == "local" and of_hiclass is not None:
+                    result["as HiClass"] = np.mean(of_hiclass == predicted)
                 rows.append(row | result | scores(true, predicted))
         show(rows)
 

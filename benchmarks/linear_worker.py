@@ -67,8 +67,14 @@ class Skhtc(Library):
         return None
 
     def fit(self, X: Any) -> None:
-        from skhtc import LocalPerNodeLinear, TextFeatures
+        from sklearn.svm import LinearSVC
 
+        from skhtc import LocalClassifier, LocalPerNodeLinear, TextFeatures
+
+        if self.variant == "local":
+            local = LocalClassifier(LinearSVC(), decoder="top_down", calibrate=False)
+            self.model = local.fit(X, self.y)
+            return
         options = {
             "svm": {"calibrate": False},
             "lr": {"estimator": "lr", "calibrate": False},

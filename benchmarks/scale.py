@@ -7,9 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from common import peak_gigabytes, show, timed
+from common import MINILM, peak_gigabytes, show, timed
+from sklearn.feature_extraction.text import HashingVectorizer
+from sklearn.preprocessing import normalize
 
 import skhtc
+from skhtc.text._encoder import SentenceEncoder
 
 SYLLABLES = [c + v for c in "bdfgklmnprstvz" for v in "aeiou"]
 
@@ -43,7 +46,18 @@ def product_titles(hierarchy: skhtc.Hierarchy, n_titles: int) -> tuple[list[str]
     return titles, labels
 
 
+def ready_vectors(encoder: Any, texts: list[str], *progress: Any) -> Any:
+    """In the encoder's place, so that the rest is timed: sums of random word vectors."""
+    of_words = np.random.default_rng(0).standard_normal((2**14, 384), dtype=np.float32)
+    count = HashingVectorizer(n_features=len(of_words), dtype=np.float32).transform
+    vectors = np.empty((len(texts), 384), dtype=np.float16)
+    for start in range(0, len(texts), 10_000):
+        vectors[start : start + 10_000] = normalize(count(texts[start : start + 10_000]) @ of_words)
+    return vectors
+
+
 def measure(clf: Any, n_titles: int) -> dict[str, Any]:
+    SentenceEncoder.__call__ = ready_vectors  # in this process alone
     titles, labels = product_titles(clf.hierarchy, n_titles + 5000)
     skhtc.LocalPerNodeLinear().fit(titles[:100], ["a", "b"] * 50)  # loads the compiled code
     fit_seconds, _ = timed(lambda: clf.fit(titles[5000:], labels[5000:]))
@@ -60,7 +74,7 @@ def measure(clf: Any, n_titles: int) -> dict[str, Any]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", choices=["linear", "peer"])
+    parser.add_argument("model", choices=["linear", "semantic", "peer"])
     parser.add_argument("--taxonomy", type=Path, help="by default, 10,000 generated nodes")
     parser.add_argument("--sizes", nargs="+", type=int, default=[100_000, 1_000_000])
     parser.add_argument("--frozen", action="store_true", help="freeze PeerHTC's encoder")
@@ -74,7 +88,9 @@ def main() -> None:
         ]
         hierarchy = skhtc.Hierarchy.from_paths(paths)
     clf: Any = skhtc.LocalPerNodeLinear(hierarchy=hierarchy)
-    if options.model == "peer":
+    if options.model == "semantic":
+        clf = skhtc.SemanticClassifier(MINILM, hierarchy=hierarchy)
+    elif options.model == "peer":
         quick = {"epochs": 1, "batch_size": 256, "max_length": 10, "verbose": True}
         clf = skhtc.PeerHTCClassifier(hierarchy=hierarchy, freeze_encoder=options.frozen, **quick)
     rows = []

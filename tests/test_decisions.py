@@ -4,7 +4,7 @@ import copy
 
 import numpy as np
 import pytest
-from helpers import SHOP, WORDS, bundles, shop
+from helpers import SHOP, WORDS, bundles, run_python, shop
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import softmax
@@ -192,3 +192,13 @@ def test_the_regressions_recover_known_coefficients():
     is_true = rng.logistic(size=n) < truth @ features[..., 0]
     fitted = fit_logistic(features[..., 0], is_true, np.ones(n), np.ones(2), n_positive=1)
     np.testing.assert_allclose(fitted, truth, atol=0.12)
+
+
+def test_the_example_data_does_not_depend_on_what_was_imported():
+    code = (
+        "from skhtc.datasets import load_api_docs\n"
+        "before = load_api_docs(return_X_y=True)\n"
+        "from sklearn.experimental import enable_halving_search_cv, enable_iterative_imputer\n"
+        "print(before == load_api_docs(return_X_y=True))"
+    )
+    assert run_python(code) == "True"

@@ -6,7 +6,7 @@ import pytest
 import safetensors.torch
 import torch
 import transformers
-from helpers import SHOP, bundles, make_estimator, shop
+from helpers import SHOP, WORDS, bundles, make_estimator, shop
 from sklearn.model_selection import GridSearchCV
 
 from skhtc import Hierarchy, PeerHTCClassifier
@@ -202,3 +202,13 @@ def test_a_cache_under_the_home_folder(peer, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     peer(epochs=1, memory=joblib.Memory("~/cache", verbose=0)).fit(X, Y)
     assert [folder.name for folder in tmp_path.iterdir()] == ["home"]
+
+
+def test_a_leaf_without_documents_is_learned_from_its_description(peer):
+    texts, labels = shop()
+    missing = "Books"
+    rows = [row for row, label in enumerate(labels) if label != missing]
+    described = SHOP.with_descriptions({missing: WORDS[missing].split()})
+    clf = peer(hierarchy=described).fit([texts[n] for n in rows], [labels[n] for n in rows])
+    others = [text for text, label in zip(texts, labels, strict=True) if label == missing]
+    assert np.mean(clf.predict(others) == missing) > 0.5

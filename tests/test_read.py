@@ -265,3 +265,9 @@ def test_published_tables_as_people_save_them(taxonomy_folder, tmp_path, name):
         spaced = [line for row in rows for line in (row, [])]
         csv.writer(stream, delimiter=";").writerows([["A title"], ["Saved in 2026", ""], *spaced])
     assert Hierarchy.read(tmp_path / "a.csv") == Hierarchy.read(file)
+
+
+def test_a_staircase_may_run_from_the_leaves_up(tmp_path):
+    file = tmp_path / "upwards.csv"
+    file.write_text("Title,Group,Division,Section\nFarming,,,A\nCrops,,01,\nCereals,01.1,,\n")
+    assert Hierarchy.read(file).path("01.1") == "Farming > Crops > Cereals"

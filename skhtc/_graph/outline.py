@@ -85,7 +85,7 @@ class Outline:
 
     def add_joined(self, label: str) -> None:
         """Like `add_path`, but it splits off only the parts that are new."""
-        new_parts: list[tuple[str, str]] = []
+        new_parts: list[str] = []
         above = label
         while above and above not in self.names and len(new_parts) < MAX_DEPTH:
             above, _, part = above.rpartition(self.sep)

@@ -58,9 +58,10 @@ class _Hits(NamedTuple):
             suggested = replace(suggested, sep=y_true.sep)
         graph, (true, _) = encode_together([y_true, suggested], graph, sep)
         check.check_same_length(y_true=true.shape[0], y_ranked=len(table))
-        nodes: Array = np.full(table.size, -1)
-        nodes[np.diff(suggested.indptr) > 0] = locate(suggested, graph)[suggested.codes]
-        nodes, true = nodes.reshape(table.shape), graph.most_specific(true)
+        flat = np.full(table.size, -1)
+        flat[np.diff(suggested.indptr) > 0] = locate(suggested, graph)[suggested.codes]
+        nodes: Array = flat.reshape(len(table), -1)
+        true = graph.most_specific(true)
         ordered = np.sort(nodes, axis=1)
         if (repeats := ((np.diff(ordered) == 0) & (ordered[:, 1:] >= 0)).any(axis=1)).any():
             raise ValueError(f"Row {repeats.argmax()} of y_ranked suggests a label twice.")

@@ -13,6 +13,7 @@ from skhtc.model_selection._out_of_fold import OutOfFold, documented
 from skhtc.review._queue import column_of, index_of
 
 _SMALLEST_PROBABILITY = 1e-6
+_PATH_WEIGHT = 0.5
 
 
 @documented
@@ -21,9 +22,9 @@ def find_label_issues(
 ) -> pd.DataFrame:
     """Rank labelled documents by how likely their labels are to be wrong.
 
-    A model that has not seen a document judges its label. The score adds up, for each node of the
-    label's path, how much less likely that is than the suggestion's node at the same level. So a
-    confident disagreement at the top counts for more than one between siblings.
+    A model that has not seen a document judges its label. The score is how much less likely the
+    label is than the suggestion, plus the same for the nodes of their paths. So a confident
+    disagreement at the top counts for more than one between siblings.
 
     Parameters
     ----------
@@ -73,7 +74,9 @@ def _judge_one(ending: Array, given: sparse.csr_array, graph: Graph) -> tuple[Ar
     rows, labels, suggestions = np.arange(len(ending)), given.indices, ending.argmax(axis=1)
     under = ending @ graph.lineage
     of_label, of_suggestion = (_path_surprise(under, rows, n, graph) for n in (labels, suggestions))
-    return labels, suggestions, np.maximum(of_label - of_suggestion, 0)
+    odds = (ending[rows, suggestions] + 1e-9) / (ending[rows, labels] + 1e-9)
+    scores = np.log(odds) + _PATH_WEIGHT * np.maximum(of_label - of_suggestion, 0)
+    return labels, suggestions, scores
 
 
 def _judge_several(

@@ -107,9 +107,9 @@ def _outline_cells(
         and not are_positions
         and not all(isinstance(c, int) for c in options.columns)
     ):
-        start = next(iter(lines.values()))
+        opening = next(iter(lines.values()))
         raise ValueError(
-            f"No header has the columns {options.columns}. The file starts {start!r:.200}."
+            f"No header has the columns {options.columns}. The file starts {opening!r:.200}."
         )
     tables = {d: {n: row for n, row in table.items() if n in lines} for d, table in tables.items()}
     return outline_headerless(tables, lines, options, faults)

@@ -62,7 +62,10 @@ def _take_in_unnamed_titles(levels: list[Level], columns: Columns) -> list[Level
 
 
 def _from_the_top(levels: list[Level], records: Records) -> list[Level]:
-    """Full columns may run from the leaves up, which shows in their numbers of values."""
+    """Columns may run from the leaves up. The first row shows it, or their numbers of values."""
+    first, last = (next(iter(records.values(levels[n].key).values()), None) for n in (0, -1))
+    if first is None and last is not None:
+        return levels[::-1]
     values = [records.filled(level.key) for level in levels]
     sizes = [len(set(column)) for column in values]
     is_full = all(len(column) == len(records.rows) for column in values)
