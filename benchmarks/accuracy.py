@@ -19,6 +19,9 @@ ESTIMATORS = {
     "ensemble": lambda: skhtc.HierarchicalEnsemble(
         [("linear", skhtc.LocalPerNodeLinear()), ("peer", skhtc.PeerHTCClassifier())]
     ),
+    "ensemble-quick": lambda: skhtc.HierarchicalEnsemble(
+        [(name, ESTIMATORS[name]()) for name in ("linear", "semantic")]
+    ),
 }
 TARGET_PRECISION = 0.95
 
@@ -46,17 +49,10 @@ def measure(options: Any, model: str, name: str) -> dict[str, Any]:
         row[f"hF1 of {member}"] = fitted.score(texts, true)
     if isinstance(true[0], str):
         row["ECE"] = -hierarchical_scorer("calibration_error")(clf, texts, true)
+        known = np.flatnonzero(np.isin(true, clf.classes_))
+        of_known = [texts[n] for n in known], [true[n] for n in known]
+        row["log loss"] = -hierarchical_scorer("log_loss")(clf, *of_known)
         row |= backing_off(clf, texts, true)
-    if (options.data / name / f"oos_{options.split}.jsonl.xz").exists():
-        strangers = load(options.data, name, f"oos_{options.split}")[0]
-        for title, settings in (
-            ("target_precision", {"target_precision": TARGET_PRECISION}),
-            ("min_confidence=0.9", {"target_precision": None, "min_confidence": 0.9}),
-        ):
-            answers = clf.set_params(**settings).predict(strangers)
-            row[f"out of scope answered, {title}"] = float(
-                np.mean([a is not None for a in answers])
-            )
     return row
 
 
