@@ -8,10 +8,12 @@ html_theme = "furo"
 default_role = "literal"
 exclude_patterns = ["_build"]
 autodoc_typehints = "none"
+_ROUTED = ("fit", "score", "predict", "predict_proba", "split")
+_REQUESTS = [f"set_{method}_request" for method in _ROUTED]
 autodoc_default_options = {
     "members": True,
     "inherited-members": "BaseEstimator,BaseCrossValidator,TransformerMixin,str",
-    "exclude-members": "get_metadata_routing,set_output,set_fit_request,set_score_request",
+    "exclude-members": ",".join(["get_metadata_routing", "set_output", *_REQUESTS]),
 }
 napoleon_use_ivar = True
 napoleon_use_rtype = False

@@ -59,10 +59,10 @@ def test_min_confidence_gives_the_deepest_node_that_is_sure_enough(noisy):
 def test_target_precision_is_met_on_new_texts(api_docs):
     train, (texts, true) = api_docs
     clf = LocalPerNodeLinear().fit(*train)
-    assert np.mean(clf.predict(texts) == true) < 0.9
+    assert np.mean(clf.predict(texts) == true) < 0.93  # so that it has to back off
     answers = clf.set_params(target_precision=0.95).predict(texts)
     right = [f"{t} > ".startswith(f"{a} > ") for a, t in zip(answers, true, strict=True) if a]
-    assert np.mean(right) == pytest.approx(0.95, abs=0.025)
+    assert 0.95 <= np.mean(right) < 0.99  # a lower bound aims above the target
     assert len(right) > 0.9 * len(texts)
 
 

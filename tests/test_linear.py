@@ -6,6 +6,7 @@ import pickle
 from collections import Counter
 
 import joblib
+import numba
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster, get_task_stream
@@ -194,6 +195,7 @@ def test_a_dask_cluster_gives_the_same_model():
     np.testing.assert_array_equal(search.predict_proba(TEXTS), expected)
 
 
+@pytest.mark.skipif(numba.version_info.short < (0, 62), reason="it cannot be denied its cache")
 def test_it_compiles_with_nowhere_to_cache(tmp_path):
     (tmp_path / "file").touch()
     nowhere = {

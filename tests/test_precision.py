@@ -104,6 +104,14 @@ def test_recurring_texts_get_the_confidence_that_they_deserve():
     assert np.mean(answers == labels) > 0.9
 
 
+def test_duplicated_rows_do_not_vouch_for_a_word_that_was_seen_once():
+    texts, labels = catalogue(4, noise=0.6)
+    X, y = [*texts, *texts[::2], "nurse"], [*labels, *labels[::2], labels[0]]
+    clf = LocalPerNodeLinear(target_precision=0.95, min_depth="leaf").fit(X, y)
+    with pytest.warns(UserWarning, match="No confidence shows"):
+        assert clf.predict([texts[1], "nurse"]).tolist() == [labels[1], None]
+
+
 def test_too_few_rows_say_how_many_are_needed(make):
     texts, labels = shop(seed=1)
     with pytest.raises(ValueError, match=r"at least 417 distinct held-out rows, and there are 5"):

@@ -16,12 +16,14 @@ from skhtc._utils.regression import fit_logistic
 
 _FEWEST_REPEATED = 30
 _LEAST_SHARE_REPEATED = 0.01
+_PIECES_OF_A_FEW_WORDS = 20
+_DOUBTFUL_ODDS = np.log(0.85 / 0.15)
 _NODE_MULTIPLIER = 0x9E3779B97F4A7C15
 
 
 @dataclass
 class Recurrence:
-    """For each (document, label) pair of the training set, the log-odds that a copy has it too."""
+    """For (document, label) pairs of the training set, the log-odds that a copy has it too."""
 
     keys: Array  # sorted
     odds: Array
@@ -59,7 +61,11 @@ class Recurrence:
         fitted = fit_logistic(features, is_true[is_trial], weights[is_trial], prior, n_positive=1)
         accuracy = np.average(is_true[is_majority], weights=weights[is_majority])
         odds = (fitted @ _features(n_for, n_against, sizes)).astype(np.float32)
-        return cls(keys, odds, float(accuracy), n_repeated)
+        # Copies may agree only because rows were duplicated. That must not vouch for a few words
+        # that were seen once, and can recur by chance: they count as new, unless they are in doubt.
+        may_be_chance = (n_for + n_against == 1) & (sizes < _PIECES_OF_A_FEW_WORDS)
+        is_kept = ~may_be_chance | (odds < _DOUBTFUL_ODDS)
+        return cls(keys[is_kept], odds[is_kept], float(accuracy), n_repeated)
 
     def recall(self, fingerprints: Array, nodes: Array) -> Array:
         """The log-odds of each pair, or NaN if training did not have it."""
