@@ -121,19 +121,31 @@ class HierarchicalClassifier(ClassifierMixin, BaseEstimator, ABC):
         if isinstance(y, np.ndarray) and y.shape[1:] == (1,) and y.dtype.kind in "iuf":
             y = column_or_1d(y, warn=True)
         given = self._given_hierarchy()
-        lists_are_tags = self.multilabel != "auto" and bool(self.multilabel)
         codec, indicator = read_training_labels(
-            y, None if given is None else given.graph, self.sep, lists_are_tags=lists_are_tags
+            y,
+            None if given is None else given.graph,
+            self.sep,
+            lists_are_tags=self._is_told_multilabel,
         )
         data = training_set(inputs, indicator, codec, self.multilabel, sample_weight, groups)
         data.multilabel |= self.decoder == "threshold"  # its nodes do not compete
+        problem = Problem(given or Hierarchy(codec.graph), codec, schema)
+        return self._add_validation(data, problem, X_val, y_val), problem
+
+    @property
+    def _is_told_multilabel(self) -> bool:
+        return self.multilabel != "auto" and bool(self.multilabel)
+
+    def _add_validation(
+        self, data: TrainingSet, problem: Problem, X_val: Any, y_val: Any
+    ) -> TrainingSet:
         if (X_val is None) != (y_val is None):
             raise ValueError("Pass X_val and y_val together.")
-        if X_val is not None:
-            inputs = schema.check(X_val, "X_val", owner, least_rows=1)
-            more = validation_set(inputs, y_val, codec, data.multilabel, suffix="_val")
-            data = data.with_validation(more)
-        return data, Problem(given or Hierarchy(codec.graph), codec, schema)
+        if X_val is None:
+            return data
+        inputs = problem.schema.check(X_val, "X_val", type(self).__name__, least_rows=1)
+        more = validation_set(inputs, y_val, problem.codec, data.multilabel, suffix="_val")
+        return data.with_validation(more)
 
     def _fit(self, data: TrainingSet, problem: Problem, **extra: Any) -> Self:
         draft = copy.copy(self)
@@ -161,6 +173,11 @@ class HierarchicalClassifier(ClassifierMixin, BaseEstimator, ABC):
             self.n_features_in_ = schema.n_features or len(schema.columns)
         if schema.kind != "texts" and schema.columns:
             self.feature_names_in_ = object_array([column.name for column in schema.columns])
+
+    @property
+    def _model(self) -> Any:
+        self._check_fitted()
+        return self.predictor_.model
 
     def _set_model(self, model: Model, decisions: Decisions) -> None:
         space = decisions.space

@@ -18,6 +18,8 @@ def parameters_to_part(estimator: Any, fitted: Hierarchy) -> Part:
     if "stored_kind" not in vars(type(estimator)):
         raise needs_pickle(estimator)
     values = estimator.get_params(deep=False) | getattr(estimator, "_stored_instead", {})
+    if "memory" in values:  # of a joblib.Memory, only its folder
+        values["memory"] = getattr(values["memory"], "location", values["memory"])
     return {
         "kind": estimator.stored_kind,
         "values": {name: _to_plain(value, fitted) for name, value in values.items()},

@@ -129,11 +129,6 @@ class FeatureClassifier(HierarchicalClassifier):
         return model, HeldOut(Scores.stack(scores), np.concatenate(folds)) if folds else None
 
     @property
-    def _model(self) -> Any:
-        self._check_fitted()
-        return self.predictor_.model
-
-    @property
     def features_(self) -> Any:
         if (features := self._model.features) is None:
             return None

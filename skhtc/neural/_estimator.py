@@ -198,11 +198,6 @@ class NeuralClassifier(HierarchicalClassifier):
         checkpoints.remove()
 
     @property
-    def _model(self) -> Any:
-        self._check_fitted()
-        return self.predictor_.model
-
-    @property
     def history_(self) -> list[dict[str, Any]]:
         return self._model.history
 

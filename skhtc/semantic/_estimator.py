@@ -19,7 +19,7 @@ from skhtc._utils import validation as check
 from skhtc._utils.memory import cache_folder
 from skhtc._utils.progress import Progress, shows_progress
 from skhtc.base._estimator import HierarchicalClassifier, documented
-from skhtc.base._problem import Problem, validation_set
+from skhtc.base._problem import Problem
 from skhtc.hierarchy import Hierarchy
 from skhtc.semantic._fitting import check_has_words, fit_semantic
 from skhtc.semantic._glossary import Wording
@@ -189,20 +189,12 @@ class SemanticClassifier(HierarchicalClassifier):
         if hasattr(example, "columns"):
             schema, inputs = InputSchema.of(example, owner, takes_matrix=False)  # type: ignore[assignment]
         codec, nothing = LabelCodec.of_ids(graph), sparse.csr_array((0, len(graph)), dtype=bool)
-        multilabel = self.decoder == "threshold" or (
-            self.multilabel != "auto" and bool(self.multilabel)
-        )
+        multilabel = self.decoder == "threshold" or self._is_told_multilabel
         if multilabel:
             codec.form = replace(codec.form, layout="collections", row_type="set")
         data = TrainingSet(inputs.take(slice(0)), nothing, nothing, np.zeros(0), graph, multilabel)
-        if (X_val is None) != (y_val is None):
-            raise ValueError("Pass X_val and y_val together.")
-        if X_val is not None:
-            more = schema.check(X_val, "X_val", owner, least_rows=1)
-            data = data.with_validation(
-                validation_set(more, y_val, codec, multilabel, suffix="_val")
-            )
-        return data, Problem(self.hierarchy, codec, schema)
+        problem = Problem(self.hierarchy, codec, schema)
+        return self._add_validation(data, problem, X_val, y_val), problem
 
     def _answers_every_leaf(self) -> bool:
         return True
@@ -240,21 +232,12 @@ class SemanticClassifier(HierarchicalClassifier):
         )
 
     @property
-    def _model(self) -> Any:
-        self._check_fitted()
-        return self.predictor_.model
-
-    @property
     def encoder_(self) -> str:
         return self._model.encoder.source.name
 
     @property
     def weights_(self) -> dict[str, float]:
         return dict(zip(SIGNALS, self._model.blend.weights.tolist(), strict=True))
-
-    @property
-    def _stored_instead(self) -> dict[str, Any]:
-        return {"memory": getattr(self.memory, "location", self.memory)}
 
     def set_params(self, **parameters: Any) -> Self:
         """Set parameters. A fitted model predicts with a new `device` or `n_jobs` at once.

@@ -475,10 +475,6 @@ class PeerHTCClassifier(NeuralClassifier):
             trainer.history = warm_up.history
         return warm_up
 
-    @property
-    def _stored_instead(self) -> dict[str, Any]:
-        return {"memory": getattr(self.memory, "location", self.memory)}
-
 
 def _warm_up(key: str, compute: Callable[[], WarmUp]) -> WarmUp:
     return compute()
