@@ -37,6 +37,7 @@ class TrainingSet:
     n_validation: int = 0
     also_answers: Array | None = None  # marks candidates that need no documents
     source_rows: Array | None = None  # of the user's X, if some of those were dropped
+    earlier_labels: sparse.csr_array | None = None  # of documents that a model has learned already
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -55,6 +56,7 @@ class TrainingSet:
             self.graph,
             self.multilabel,
             also_answers=self.also_answers,
+            earlier_labels=self.earlier_labels,
         )
 
     def take(self, rows: Array) -> "TrainingSet":
@@ -85,16 +87,20 @@ class TrainingSet:
             nodes = matrix.indices[: matrix.indptr[n_rows]]
             return np.bincount(nodes, minlength=len(self.graph))
 
-        label_counts = count(self.most_specific)
+        counts, label_counts, n_earlier = count(self.indicator), count(self.most_specific), 0
+        if (earlier := self.earlier_labels) is not None:
+            counts += self.graph.close(earlier).sum(axis=0)
+            label_counts += earlier.sum(axis=0)
+            n_earlier = earlier.shape[0]
         is_candidate = label_counts > 0
         if self.also_answers is not None:
             is_candidate |= self.also_answers
         return LabelSpace(
             self.graph,
             self.multilabel,
-            n_documents=n_rows,
+            n_documents=n_rows + n_earlier,
             n_unlabelled=int((np.diff(self.indicator.indptr[: n_rows + 1]) == 0).sum()),
-            counts=count(self.indicator),
+            counts=counts,
             label_counts=label_counts,
             is_candidate=is_candidate,
         )
@@ -122,10 +128,11 @@ class TrainingSet:
         is_original[np.unique(self.sketch.fingerprints, return_index=True)[1]] = True
         return is_original
 
-    def _deal(self, shares: list[float], seed: int) -> Array:
+    def _deal(self, shares: list[float], seed: int, *, stratified: bool = True) -> Array:
         # Shuffling by content makes the parts independent of the order of the rows.
         keys = self.sketch.fingerprints * np.uint64(2 * seed + 1)
-        return deal(self.strata, keys, self.clusters, self._is_original, np.array(shares))
+        strata = self.strata if stratified else np.zeros(len(self), dtype=int)
+        return deal(strata, keys, self.clusters, self._is_original, np.array(shares))
 
     def _can_hold_out(self, is_held_out: Array) -> bool:
         is_labelled = np.diff(self.indicator.indptr) > 0
@@ -157,7 +164,9 @@ class TrainingSet:
     def is_too_small_to_spare_rows(self) -> bool:
         return len(self) < _FEWEST_TO_SPARE_SOME and self.n_validation == 0
 
-    def folds(self, n_folds: int, enough: int, seed: int) -> list[Array]:
+    def folds(
+        self, n_folds: int, enough: int, seed: int, *, stratified: bool = True
+    ) -> list[Array]:
         """The rows that each of some extra models leaves out, up to `enough` distinct ones."""
         if len(self) < FEWEST_TO_HOLD_OUT_FROM:
             return []
@@ -166,7 +175,9 @@ class TrainingSet:
             return []
         share = min(1 / n_folds, _MOST_HELD_OUT / n_distinct)
         rest = 1 - n_folds * share
-        parts = self._deal([share] * n_folds + ([rest] if rest > 1e-9 else []), seed)
+        parts = self._deal(
+            [share] * n_folds + ([rest] if rest > 1e-9 else []), seed, stratified=stratified
+        )
         sizes = np.bincount(parts, self._is_original, n_folds)[:n_folds]
         n_needed = 1 + np.searchsorted(np.cumsum(sizes), min(enough, sizes.sum()))
         masks = (parts == part for part in range(n_needed))

@@ -19,8 +19,8 @@ from skhtc.semantic._signals import SIGNALS, Signals
 # Some held-out rows' signals, with those rows' labels.
 Examples = Iterable[tuple[Signals, TrainingSet]]
 
-_WITH_NAMES_ALONE = np.array([3.6, 0.45, 0, 0, 0, 0, 0, 0, 0, 0])
-_WITH_DOCUMENTS = np.array([0.4, 0.1, 0.55, 0.3, 0.1, 1.0, 0.4, 0.25, 0.4, 0.5])
+_WITH_NAMES_ALONE = np.array([3.6, 0.45, 0, 0, 0, 0, 0, 0, 0, 0, 0])
+_WITH_DOCUMENTS = np.array([0.3, 0.1, 0.45, 0.25, 0.3, 0.0, 0.9, 0.4, 0.1, 0.4, 0.4])
 _HALFWAY = 20  # documents
 _PULL = 8.0
 _RIVALS = 48

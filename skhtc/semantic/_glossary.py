@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -12,9 +13,14 @@ from skhtc._storage.parts import Part, expect_shape
 from skhtc._utils.ragged import Array, offsets
 from skhtc.semantic._cosines import products
 from skhtc.text._encoder import unit
-from skhtc.text._names import in_context, is_catch_all, readable_names
+from skhtc.text._names import in_context, in_the_singular, is_catch_all, parts_of, readable_names
 
+# A bare name reads unlike any document. Its mean over a few sentences is closer to them.
+_SENTENCES = ("This is about {}.", "I need {}")
+_LEAST_ASCII = 0.9  # of the names, for them to be put into English sentences
+_CONTEXT_WEIGHT = 0.5
 _DESCRIPTION_WEIGHT = 2.0
+_PART_WEIGHT = 0.3
 _CENTRING = 0.5  # what all names share is partly noise, and partly the subject itself
 _PATH_WEIGHT = 0.75
 _LONGEST_SYNONYM = 5  # in words
@@ -24,6 +30,7 @@ class Wording(NamedTuple):
     """The texts that stand for each label. A text that says nothing is ""."""
 
     names: list[str]
+    phrasings: list[list[str]]  # of the names
     contexts: list[str]
     descriptions: list[list[str]]  # of each node, so that those of inner nodes count too
 
@@ -37,7 +44,11 @@ class Wording(NamedTuple):
             for name, texts in zip(telling, graph.descriptions, strict=True)
         ]
         contexts = [in_context(label, readable, graph) for label in labels]
-        return cls([telling[label] for label in labels], contexts, descriptions)
+        names = [telling[label] for label in labels]
+        phrasings = [[name] for name in names]
+        if np.mean([name.isascii() for name in names]) >= _LEAST_ASCII:
+            phrasings = [_rephrase(name) if name else [""] for name in names]
+        return cls(names, phrasings, contexts, descriptions)
 
     def documents(self, space: LabelSpace) -> list[str]:
         """All that is written about each label, as one text."""
@@ -46,8 +57,12 @@ class Wording(NamedTuple):
         return [" ".join([name, context, *described[n]]).strip() for name, context, n in parts]
 
     def texts(self) -> list[str]:
-        described = (text for texts in self.descriptions for text in texts)
-        return list(filter(None, dict.fromkeys([*self.names, *self.contexts, *described])))
+        lists = *self.phrasings, self.contexts, *self.descriptions, *map(parts_of, self.names)
+        return list(filter(None, dict.fromkeys(chain.from_iterable(lists))))
+
+
+def _rephrase(name: str) -> list[str]:
+    return [in_the_singular(name), *(sentence.format(name) for sentence in _SENTENCES)]
 
 
 def _is_synonym(text: str) -> bool:
@@ -59,8 +74,8 @@ def label_vectors(wording: Wording, space: LabelSpace, vector_of: Callable[[str]
     described = [unit(sum(map(vector_of, texts), vector_of(""))) for texts in wording.descriptions]
     own = np.array(
         [
-            vector_of(name) + vector_of(context)
-            for name, context in zip(wording.names, wording.contexts, strict=True)
+            sum(map(vector_of, texts)) / len(texts) + _CONTEXT_WEIGHT * vector_of(context)
+            for texts, context in zip(wording.phrasings, wording.contexts, strict=True)
         ]
     )
     descriptions = np.array(described)
@@ -86,7 +101,10 @@ def path_shares(space: LabelSpace) -> sparse.csr_array:
 
 @dataclass
 class Glossary:
-    """Matches a text's vector with each label's name and path, or with one of its synonyms."""
+    """Matches a text's vector with each label's name and path, or with one of its synonyms.
+
+    Each thing that a name lists counts as a synonym, which keeps most of the whole name's meaning.
+    """
 
     directions: Array  # labels x width
     synonyms: Array  # grouped by label
@@ -99,11 +117,15 @@ class Glossary:
         own, shares = centred(vectors, _CENTRING), path_shares(space)
         subtrees = unit((shares.T > 0) @ own)
         of_path = _PATH_WEIGHT * (shares @ subtrees) * own.any(axis=1, keepdims=True)
-        lists = [list(filter(_is_synonym, wording.descriptions[n])) for n in space.candidates]
+        lists = [
+            [vector_of(text) for text in filter(_is_synonym, wording.descriptions[label])]
+            + [unit(vector + _PART_WEIGHT * vector_of(part)) for part in parts_of(name)]
+            for label, name, vector in zip(space.candidates, wording.names, vectors, strict=True)
+        ]
         starts = offsets(list(map(len, lists)))
         synonyms = np.zeros((starts[-1], own.shape[1]))
         if len(synonyms):
-            synonyms = np.array([vector_of(text) for texts in lists for text in texts])
+            synonyms = np.array(list(chain.from_iterable(lists)))
             synonyms = unit(synonyms - _CENTRING * vectors.sum(axis=0) / (len(vectors) + 3))
             synonyms += np.repeat(of_path, np.diff(starts), axis=0)
         scale = np.float32(1 + _PATH_WEIGHT)

@@ -43,7 +43,9 @@ class Learner:
     ) -> tuple[Lessons, Blend, HeldOut | None]:
         data = self.data
         own = data.take(data.trainable) if data.n_validation else data
-        folds = own.folds(10 if len(own) < _FEW_DOCUMENTS else 5, _ENOUGH_HELD_OUT, self.seed)
+        n_folds = 10 if len(own) < _FEW_DOCUMENTS else 5
+        # In stratified folds, a label that is common by chance would seem sure to stay so.
+        folds = own.folds(n_folds, _ENOUGH_HELD_OUT, self.seed, stratified=False)
         left_out = [self._with_hidden_labels(fold, number) for number, fold in enumerate(folds)]
         if data.held_out is not None and not data.n_validation:
             left_out.append(data.held_out)

@@ -11,12 +11,14 @@ from skhtc._storage.parts import Part, expect_shape
 from skhtc._utils.ragged import Array, SparseRows, offsets
 from skhtc._utils.selection import top
 from skhtc.semantic._cosines import nearest_products, products
+from skhtc.semantic._interpolation import Interpolation
 from skhtc.text._encoder import unit
 
 _NAME_AS_DOCUMENTS = 2.0
 _NAMES_IN_THE_MEAN = 20  # documents' worth, so that a handful do not centre one another away
 _EXEMPLARS_PER_LABEL = 512
 _MOST_FOR_THE_METRIC = 20_000
+_MOST_LANDMARKS = 3500
 _ROWS_AT_ONCE = 20_000
 
 
@@ -25,6 +27,7 @@ class Closeness(NamedTuple):
 
     centroid: Array
     nearest: Array
+    interpolated: Array
     neighbourhood: Array
 
 
@@ -39,6 +42,7 @@ class Prototypes:
     codes: Array
     scales: Array
     rows: Array
+    interpolation: Interpolation
     shortlist: int = 24  # only so many labels' exemplars are searched for a document
 
     @classmethod
@@ -47,14 +51,17 @@ class Prototypes:
     ) -> "Prototypes":
         """`labels` holds the weight of each document for each label; unused rows are empty."""
         used = np.flatnonzero(np.diff(labels.indptr))
-        sample = np.sort(np.random.default_rng(seed).permutation(used)[:_MOST_FOR_THE_METRIC])
+        shuffled = np.random.default_rng(seed).permutation(used)
+        sample = np.sort(shuffled[:_MOST_FOR_THE_METRIC])
         sampled, is_named = vectors[sample].astype(np.float32), names.any(axis=1, keepdims=True)
         name_mean = names.sum(axis=0) / (is_named.sum() + 3)
         mean = (sampled.sum(axis=0) + _NAMES_IN_THE_MEAN * name_mean) / (
             len(sample) + _NAMES_IN_THE_MEAN
         )
         names = (names - name_mean) * is_named
-        whitening = _find_whitening(unit(sampled - mean), labels[sample], unit(names))
+        sampled, plain_names = unit(sampled - mean), unit(names).astype(np.float32)
+        whitening = _find_whitening(sampled, labels[sample], plain_names)
+        plain_centroids = unit(labels[sample].T @ sampled + _NAME_AS_DOCUMENTS * plain_names)
 
         def project(rows: Array) -> Array:
             return unit((vectors[rows].astype(np.float32) - mean) @ whitening.T)
@@ -69,6 +76,10 @@ class Prototypes:
         kept = kept[np.argsort(pairs.col[kept], kind="stable")]
         exemplars = project(pairs.row[kept])
         scales = np.maximum(np.abs(exemplars).max(axis=1), 1e-9) / np.float32(127)
+        landmarks = shuffled[:_MOST_LANDMARKS]
+        interpolation = Interpolation.fit(
+            project(landmarks), labels[landmarks], names, plain_centroids, seed
+        )
         return cls(
             mean.astype(np.float32),
             whitening,
@@ -78,6 +89,7 @@ class Prototypes:
             codes=np.round(exemplars / scales[:, None]).astype(np.int8),
             scales=scales.astype(np.float32),
             rows=source_rows[pairs.row[kept]],
+            interpolation=interpolation,
         )
 
     def project(self, vectors: Array) -> Array:
@@ -94,7 +106,7 @@ class Prototypes:
         nearest = centroid.copy()  # for a label without documents, that is its name
         of_names = np.einsum("rk,rlk->rl", vectors, self.names[listed])
         np.put_along_axis(nearest, listed, np.maximum(found, of_names), axis=1)
-        return Closeness(centroid, nearest, highest.mean(axis=1))
+        return Closeness(centroid, nearest, self.interpolation.match(vectors), highest.mean(axis=1))
 
     def neighbours(self, vector: Array, n_rows: int) -> tuple[tuple[int, float], ...]:
         """The nearest kept rows of X to one document, with their cosines."""
@@ -116,6 +128,7 @@ class Prototypes:
             "exemplar_codes": self.codes,
             "exemplar_scales": self.scales,
             "exemplar_rows": self.rows,
+            "interpolation": self.interpolation.to_part(),
             "shortlist": self.shortlist,
         }
 
@@ -131,6 +144,7 @@ class Prototypes:
             expect_shape("exemplars", part["exemplar_codes"], starts[-1], width),
             expect_shape("exemplars", part["exemplar_scales"], starts[-1]),
             expect_shape("exemplars", part["exemplar_rows"], starts[-1]),
+            Interpolation.from_part(part["interpolation"], n_labels, width),
             part["shortlist"],
         )
 

@@ -24,7 +24,8 @@ SIGNALS = (
     "name_terms",  # the same in TF-IDF
     "centroid",  # 10 x the cosine to the sum of its documents and its name
     "nearest",  # 10 x the cosine to the nearest of those
-    "relatives",  # how much those two speak for the nodes of its path
+    "interpolated",  # 10 x the cosine to the label vector that a regression guesses
+    "relatives",  # how much the centroid and the nearest speak for the nodes of its path
     "linear_terms",  # half its log-score in a linear model of TF-IDF, with names as documents
     "linear_vectors",  # the same, of the vectors
     "documents",  # log(1 + its documents)
@@ -98,8 +99,9 @@ class Lessons:
         masses = under @ softmax(7.5 * (closeness.centroid + closeness.nearest)).T
         table = np.empty((len(SIGNALS), *of_names.shape[1:]), dtype=np.float32)
         table[:2], table[2], table[3] = of_names, 10 * closeness.centroid, 10 * closeness.nearest
-        table[4] = (shares @ np.log(masses + 1e-9)).T / 1.5
-        table[5:7], table[7:] = linear, self._of_labels[:, None]
+        table[4] = 10 * closeness.interpolated
+        table[5] = (shares @ np.log(masses + 1e-9)).T / 1.5
+        table[6:8], table[8:] = linear, self._of_labels[:, None]
         return Signals(table, of_nodes, closeness.neighbourhood)
 
     def to_part(self) -> Part:

@@ -16,6 +16,8 @@ _CATCH_ALL = re.compile(
     re.IGNORECASE,
 )
 _N_ANCESTORS = 2
+_CONJUNCTION = re.compile(r",? (?:and|or|und|oder) |[,;] | ?[/&] ?")
+_PLURAL = re.compile(r"(?<=[a-z]{2})(ies|(?<=[a-z]{3})(?<![sui])s)\b")
 
 
 def readable_names(graph: Graph) -> list[str]:
@@ -42,3 +44,14 @@ def in_context(node: int, names: list[str], graph: Graph) -> str:
     trail = (names[step] for step in reversed(graph.trail(node)))
     telling = dict.fromkeys(name for name in trail if name and not is_catch_all(name))
     return ", ".join(list(telling)[: 1 + _N_ANCESTORS])
+
+
+def parts_of(name: str) -> list[str]:
+    """The things that a name such as "Hats, Gloves & Scarves" lists, if it lists several."""
+    parts = [part for part in _CONJUNCTION.split(name) if part and not is_catch_all(part)]
+    return parts if len(parts) > 1 else []
+
+
+def in_the_singular(name: str) -> str:
+    """Roughly, and for English: most names are plurals, and most texts are about one thing."""
+    return _PLURAL.sub(lambda ending: "y" if ending[0] == "ies" else "", name)

@@ -1,0 +1,66 @@
+"""Guessing the vector of a text's label from the texts around it, by kernel ridge regression.
+
+The other signals judge each label by its own documents. Here a document also speaks for labels
+that resemble its own, which matters where labels are many and their documents few.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg, sparse
+
+from skhtc._storage.parts import Part, expect_shape
+from skhtc._utils.ragged import Array
+from skhtc.semantic._cosines import products
+from skhtc.text._encoder import unit
+
+_MOST_NAMES = 1200
+_SHARPNESS = 1.5
+_RIDGE = 0.1
+
+
+def _kernel(cosines: Array) -> Array:
+    return np.exp(np.float32(_SHARPNESS) * (cosines - 1))
+
+
+@dataclass
+class Interpolation:
+    landmarks: Array  # rows x width
+    coefficients: Array  # width x rows
+    targets: Array  # labels x width
+
+    @classmethod
+    def fit(
+        cls, documents: Array, labels: sparse.csr_array, names: Array, targets: Array, seed: int
+    ) -> "Interpolation":
+        """`labels` holds each document's weight for each label. A name is one more document."""
+        named = np.random.default_rng(seed).permutation(np.flatnonzero(names.any(axis=1)))
+        named = named[:_MOST_NAMES]
+        rows = np.vstack([documents, names[named]], dtype=np.float32)
+        labels = sparse.vstack([labels, sparse.eye_array(len(names), format="csr")[named]], "csr")
+        system = _kernel(rows @ rows.T)
+        system[np.diag_indices_from(system)] += _RIDGE / labels.max(axis=1).toarray()
+        factor = linalg.cho_factor(system.T, overwrite_a=True, check_finite=False)
+        coefficients = linalg.cho_solve(factor, unit(labels @ targets), check_finite=False)
+        return cls(rows, np.ascontiguousarray(coefficients.T, dtype=np.float32), targets)
+
+    def match(self, vectors: Array) -> Array:
+        """The cosine between the guess for each vector and each label's own."""
+        guesses = products(_kernel(products(vectors, self.landmarks)), self.coefficients)
+        return products(unit(guesses), self.targets)
+
+    def to_part(self) -> Part:
+        return {
+            "landmarks": self.landmarks,
+            "coefficients": self.coefficients,
+            "targets": self.targets,
+        }
+
+    @classmethod
+    def from_part(cls, part: Part, n_labels: int, width: int) -> "Interpolation":
+        n_rows = len(part["landmarks"])
+        return cls(
+            expect_shape("landmarks", part["landmarks"], n_rows, width),
+            expect_shape("landmarks' coefficients", part["coefficients"], width, n_rows),
+            expect_shape("label vectors", part["targets"], n_labels, width),
+        )
