@@ -51,7 +51,7 @@ class HierarchyDiff:
 
 
 def compare(old: Graph, new: Graph) -> HierarchyDiff:
-    partner = _match(old, new)
+    partner = match_nodes(old, new)
     taken = set(partner.values())
     renamed, moved = {}, {}
     for before, after in sorted(partner.items()):
@@ -70,7 +70,7 @@ def compare(old: Graph, new: Graph) -> HierarchyDiff:
     )
 
 
-def _match(old: Graph, new: Graph) -> dict[int, int]:
+def match_nodes(old: Graph, new: Graph) -> dict[int, int]:
     """The new position of each old node that remains.
 
     A node that goes by its path changes its id with every move, so other signs count too: the same

@@ -247,6 +247,8 @@ def _peer(model: _Object, estimator: _Object) -> Part:
         "relevancy": estimator["relevancy_"],
         "confusion": estimator["confusion_"],
         "label_embeddings": estimator["label_embeddings_"],
+        "eight_bits": False,
+        "documents": None,
     }
 
 

@@ -66,6 +66,7 @@ device : {"auto", "cpu", "cuda", "cuda:N", "mps"}, default="auto"
     "auto" is a CUDA GPU if there is one, and otherwise the CPU.
 precision : {"auto", "float32", "bfloat16", "float16"}, default="auto"
     "auto" is mixed precision on a GPU, and for training on a CPU with bfloat16 instructions.
+    Outside training, it runs a BERT or a RoBERTa on a CPU in 8 bits.
 compile : bool, default=False
     Whether to train through ``torch.compile``, whose set-up only a long fit repays."""
 
@@ -77,7 +78,7 @@ _MOST_AUTO_EPOCHS = 40
 _NOT_OF_TRAINING = {
     *("decoder", "threshold", "min_confidence", "target_precision", "calibrate", "verbose"),
     *("checkpoint", "memory", "hierarchy", "random_state", "encoder", "embeddings"),
-    *("min_depth", "reject_share", "sep", "multilabel", "revision"),
+    *("min_depth", "reject_share", "sep", "multilabel", "revision", "warm_start"),
 }
 
 
@@ -122,18 +123,22 @@ class NeuralClassifier(HierarchicalClassifier):
             run = Run(replace(data, held_out=held_out), rows, hardware, seed, query)
             return self._train(run, **extra)
 
-        if self.validation_fraction != "auto" or not data.is_too_small_to_spare_rows:
-            rows = data.hold_out(self.validation_fraction, seed)
-            self._check_can_keep_promises(rows)
-            return train(data, rows)
-        is_wanted = self.calibrate or data.held_out is not None
-        rows = data.hold_out_for_an_extra_fit(seed) if is_wanted else None
+        rows, needs_extra_model = self._choose_held_out(data, seed, **extra)
         self._check_can_keep_promises(rows)
-        held_out = None
-        if rows is not None:
-            others = data.take(np.setdiff1d(data.trainable, rows))
-            held_out = HeldOut(train(others, None)[0].scores(data.X.take(rows), query), rows)
+        if rows is None or not needs_extra_model:
+            return train(data, rows)
+        others = data.take(np.setdiff1d(data.trainable, rows))
+        held_out = HeldOut(train(others, None)[0].scores(data.X.take(rows), query), rows)
         return train(data, None)[0], held_out
+
+    def _choose_held_out(
+        self, data: TrainingSet, seed: int, **extra: Any
+    ) -> tuple[Array | None, bool]:
+        """The rows to calibrate on, and whether only an extra model goes without them."""
+        if self.validation_fraction != "auto" or not data.is_too_small_to_spare_rows:
+            return data.hold_out(self.validation_fraction, seed), False
+        is_wanted = self.calibrate or data.held_out is not None
+        return data.hold_out_for_an_extra_fit(seed) if is_wanted else None, True
 
     def _check_can_keep_promises(self, held_out: Array | None) -> None:
         """Before training, which may take hours."""

@@ -18,9 +18,11 @@ from skhtc.base._model import Model
 from skhtc.text._batching import split_by_size
 from skhtc.text._hardware import Hardware
 from skhtc.text._inputs import Inputs
+from skhtc.text._token_states import TokenStates
 from skhtc.text._tokens import Sequences, Tokenizer
 
 Weights = dict[str, Array]
+Batches = Sequences | TokenStates
 
 _BUILDING = threading.Lock()
 
@@ -59,7 +61,7 @@ class Network(nn.Module):
 
 def infer(
     network: Network,
-    sequences: Sequences,
+    sequences: Batches,
     rows: Array,
     hardware: Hardware,
     function: Callable[..., Any] | None = None,
@@ -70,7 +72,7 @@ def infer(
 
 
 def group_rows(
-    network: Network, sequences: Sequences, rows: Array, hardware: Hardware
+    network: Network, sequences: Batches, rows: Array, hardware: Hardware
 ) -> list[Array]:
     most = network.most_tokens
     if hardware.device.type == "cpu":
@@ -80,7 +82,7 @@ def group_rows(
 
 def run_batch(
     network: Network,
-    sequences: Sequences,
+    sequences: Batches,
     rows: Array,
     hardware: Hardware,
     function: Callable[..., Any],
@@ -93,7 +95,7 @@ def run_batch(
 
 
 def score_rows(
-    network: Network, sequences: Sequences, rows: Array, hardware: Hardware, query: Query
+    network: Network, sequences: Batches, rows: Array, hardware: Hardware, query: Query
 ) -> SparseRows:
     """Scores for `rows`, which are sorted. The ranks share the work."""
     parts = []
@@ -143,11 +145,15 @@ class NeuralModel(Model):
     def texts(self, X: Inputs) -> list[str]:
         return X.texts(self.tokenizer.max_length)
 
+    def batches(self, tokens: Sequences) -> Batches:
+        """What the network is given for some texts."""
+        return tokens
+
     @fork_safe
     def scores(self, X: Inputs, query: Query) -> Scores:
         network, hardware = self.running
         tokens = self.tokenizer(self.texts(X))
-        scores = score_rows(network, tokens, np.arange(len(X)), hardware, query)
+        scores = score_rows(network, self.batches(tokens), np.arange(len(X)), hardware, query)
         # Unknown words become padding in a model that has its own vocabulary.
         is_unknown = np.maximum.reduceat(tokens.items, tokens.bounds[:-1]) == 0
         return Scores.of(scores, is_unknown)

@@ -21,7 +21,7 @@ from skhtc._utils.ragged import Array, SparseRows
 from skhtc.metrics._comparison import Comparison
 from skhtc.metrics._scores import score_comparison
 from skhtc.neural._checkpoint import Checkpoints
-from skhtc.neural._network import Network, score_rows
+from skhtc.neural._network import Batches, Network, score_rows
 from skhtc.text._batching import split_by_size, training_batches
 from skhtc.text._hardware import Hardware
 from skhtc.text._tokens import Sequences
@@ -136,10 +136,12 @@ class Trainer:
             )
         return record
 
-    def score_held_out(self, network: Network, query: Query) -> HeldOut | None:
+    def score_held_out(
+        self, network: Network, query: Query, batches: Batches | None = None
+    ) -> HeldOut | None:
         if (rows := self.data.held_out) is None:
             return None
-        scores = score_rows(network, self.sequences, rows, self.hardware, query)
+        scores = score_rows(network, batches or self.sequences, rows, self.hardware, query)
         return HeldOut(Scores.of(scores), rows)
 
     def _judge(self, held_out: HeldOut) -> float:

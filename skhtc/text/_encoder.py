@@ -9,7 +9,6 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
-import joblib
 import numpy as np
 import safetensors.numpy
 
@@ -22,7 +21,7 @@ from skhtc._version import __version__
 from skhtc.text._pretrained import Pretrained
 from skhtc.text._runtime import open_session, run_graph
 from skhtc.text._tokens import Tokenizer
-from skhtc.text._vector_cache import VectorCache
+from skhtc.text._vector_cache import VectorCache, fetch
 
 _TEXTS_AT_ONCE = 4096
 _NO_LIMIT = 2**20
@@ -55,8 +54,8 @@ class SentenceEncoder:
         else:
             tokenizer, graph = _load_tokenizer(source), None
         tokenizer = replace(tokenizer, max_length=min(max_length, tokenizer.max_length))
-        key = joblib.hash((source.identity, tokenizer.max_length, graph is None))
-        return cls(source, tokenizer, device, graph, n_jobs, VectorCache.of(folder, key))
+        cache = VectorCache.of(folder, (source.identity, tokenizer.max_length), graph)
+        return cls(source, tokenizer, device, graph, n_jobs, cache)
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy may be opened on a machine without a GPU, a connection or the cache."""
@@ -90,18 +89,16 @@ class SentenceEncoder:
         return vectors
 
     def _fetch(self, texts: list[str], progress: Progress | None) -> list[Any]:
-        known: dict[str, Any] = dict.fromkeys(texts)
-        if self.cache is not None:
-            known = dict(zip(known, self.cache.read(list(known)), strict=True))
-        new = [text for text, vector in known.items() if vector is None]
+        encoded: list[str] = []
+
+        def encode(new: list[str]) -> list[Array]:
+            encoded.extend(new)
+            return list(self._encode(new, progress))
+
+        vectors = fetch(texts, encode, self.cache)
         if progress is not None:
-            progress.skip(len(texts) - len(new))
-        if new:
-            vectors = list(self._encode(new, progress))
-            known.update(zip(new, vectors, strict=True))
-            if self.cache is not None:
-                self.cache.write(new, vectors)
-        return [known[text] for text in texts]
+            progress.skip(len(texts) - len(encoded))
+        return vectors
 
     def _encode(self, texts: list[str], progress: Progress | None) -> Array:
         tokens = self.tokenizer(texts)
@@ -166,7 +163,7 @@ def _load_tokenizer(source: Pretrained) -> Tokenizer:
 
 @lru_cache(maxsize=2)
 def _exported(source: Pretrained, identity: str) -> tuple[Tokenizer, bytes]:
-    """Exporting takes seconds and needs torch, so its result is kept in Hugging Face's cache."""
+    """Exporting needs torch and may be slow, so its result is kept in Hugging Face's cache."""
     from huggingface_hub import constants
 
     file = Path(constants.HF_ASSETS_CACHE, "skhtc", __version__, f"{identity}.safetensors")
@@ -176,11 +173,9 @@ def _exported(source: Pretrained, identity: str) -> tuple[Tokenizer, bytes]:
         return Tokenizer.from_part(part), arrays["graph"].tobytes()
     tokenizer = _load_tokenizer(source)
     with keeping_global_state():
-        from skhtc.text._export import export_graph
         from skhtc.text._sentence_module import SentenceModule
 
-        module = SentenceModule(source, tokenizer.n_prompt_tokens, attn_implementation="eager")
-        graph = export_graph(module, source.name)
+        graph = SentenceModule(source, tokenizer.n_prompt_tokens).to_graph(tokenizer)
     arrays = {"graph": np.frombuffer(graph, dtype=np.uint8)}
     settings = json.dumps(pack(tokenizer.to_part(), arrays)).encode()
     arrays["tokens"] = np.frombuffer(settings, dtype=np.uint8)

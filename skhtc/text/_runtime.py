@@ -12,6 +12,7 @@ from skhtc._utils.ragged import Array
 from skhtc.text._tokens import Sequences
 
 _MOST_TEXTS_A_TASK = 64
+_SLOWER_FUSED = ["SkipLayerNormFusion"]  # on a CPU, it takes several times as long as its parts
 
 
 @lru_cache(maxsize=2)
@@ -23,7 +24,9 @@ def open_session(graph: bytes) -> Any:
     options.intra_op_num_threads = 1  # texts side by side scale better, and survive a fork
     options.log_severity_level = 3
     try:
-        return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+        return onnxruntime.InferenceSession(
+            graph, options, providers=["CPUExecutionProvider"], disabled_optimizers=_SLOWER_FUSED
+        )
     except Exception as error:  # its errors share no other base
         raise ValueError(f"the encoder's graph cannot be run: {error}") from error
 

@@ -1,7 +1,5 @@
 """A sentence encoder as a torch module."""
 
-from typing import Any
-
 import numpy as np
 import safetensors.torch
 import torch
@@ -10,9 +8,11 @@ from torch import Tensor, nn
 from skhtc._utils.progress import Progress
 from skhtc._utils.ragged import Array, restoring_order
 from skhtc.text._batching import split_by_size
+from skhtc.text._bert_graph import bert_graph, is_plain_bert
+from skhtc.text._export import export_graph
 from skhtc.text._hardware import Hardware
 from skhtc.text._pretrained import Pretrained
-from skhtc.text._tokens import Sequences
+from skhtc.text._tokens import Sequences, Tokenizer
 from skhtc.text._transformers import load_encoder, pool
 
 _TOKENS_AT_ONCE = 2**15
@@ -21,9 +21,9 @@ _TOKENS_AT_ONCE = 2**15
 class SentenceModule(nn.Module):
     """The encoder, its pooling and any dense layers."""
 
-    def __init__(self, source: Pretrained, n_prompt_tokens: int, **settings: Any) -> None:
+    def __init__(self, source: Pretrained, n_prompt_tokens: int) -> None:
         super().__init__()
-        self.encoder = load_encoder(source, **settings)
+        self.name, self.encoder = source.name, load_encoder(source)
         self.modes, skips_prompt = source.pooling
         self.n_skipped = n_prompt_tokens if skips_prompt else 0
         dense = [_load_dense(source, path) for kind, path in source.modules if kind == "Dense"]
@@ -35,6 +35,14 @@ class SentenceModule(nn.Module):
         counts = torch.arange(ids.shape[1], device=ids.device)[None] >= self.n_skipped
         counts = counts if mask is None else counts & mask.bool()
         return self.dense(torch.cat([pool(states, counts, mode) for mode in self.modes], dim=1))
+
+    def to_graph(self, tokenizer: Tokenizer) -> bytes:
+        """The same from one text's token ids, as an ONNX graph with 8-bit weights."""
+        only_averages = list(self.modes) == ["mean"] and not (self.n_skipped or self.dense)
+        if only_averages and is_plain_bert(self.encoder):
+            return bert_graph(self.encoder, tokenizer, averages=True)
+        self.encoder.set_attn_implementation("eager")
+        return export_graph(self, self.name)
 
     def encode(self, tokens: Sequences, hardware: Hardware, progress: Progress | None) -> Array:
         groups = split_by_size(np.arange(len(tokens.lengths)), tokens.lengths, _TOKENS_AT_ONCE)

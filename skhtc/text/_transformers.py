@@ -9,15 +9,17 @@ from typing import Any
 import tokenizers
 import torch
 from torch import Tensor
-from transformers import AutoConfig, AutoModel, AutoTokenizer
+from transformers import AttentionInterface, AutoConfig, AutoModel, AutoTokenizer
 from transformers.initialization import no_init_weights
+from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.utils import logging
 
 from skhtc.text._pretrained import Pretrained, explaining_failure
 from skhtc.text._tokens import Tokenizer
 
 _UNUSED_WEIGHTS = ("pooler.", "decoder.")
-_PLAIN_ATTENTION = ("bert", "roberta", "xlm-roberta")
+# Their layers take states and a mask, and nothing else, so they can be run one at a time.
+_PLAIN_STACKS = ("bert", "roberta", "xlm-roberta")
 _CHANGING_GLOBALS = threading.RLock()
 
 
@@ -72,11 +74,11 @@ def load_tokenizer(source: Pretrained, max_length: int, *, special: bool = True)
     )
 
 
-def load_encoder(source: Pretrained, **settings: Any) -> Any:
+def load_encoder(source: Pretrained) -> Any:
     """A pretrained encoder, without its pooler or decoder."""
     with _loading(source) as options, torch.random.fork_rng(devices=[]):
         model, report = AutoModel.from_pretrained(
-            source.name, dtype=torch.float32, output_loading_info=True, **options, **settings
+            source.name, dtype=torch.float32, output_loading_info=True, **options
         )
     if missing := sorted(k for k in report["missing_keys"] if not k.startswith(_UNUSED_WEIGHTS)):
         raise ValueError(
@@ -104,7 +106,21 @@ def build_encoder(config: str, dropout: float | None = None) -> Any:
             settings[key] = 0.0 if "att" in key else dropout
     with _CHANGING_GLOBALS, no_init_weights():
         model = AutoModel.from_config(AutoConfig.for_model(**settings), trust_remote_code=False)
+    if layers_of(model):
+        AttentionInterface.register("skhtc", _attention)
+        model.config._attn_implementation = "skhtc"
     return _encoding_part(model).float()
+
+
+def _attention(
+    module: Any, query: Tensor, key: Tensor, value: Tensor, *args: Any, **kwargs: Any
+) -> Any:
+    if query.device.type != "cpu":
+        return sdpa_attention_forward(module, query, key, value, *args, **kwargs)
+    # A CPU's bfloat16 kernel takes up to twelve times as long over the gradients of short texts.
+    with torch.autocast("cpu", enabled=False):
+        exact = query.float(), key.float(), value.float()
+        return sdpa_attention_forward(module, *exact, *args, **kwargs)
 
 
 def _encoding_part(model: Any) -> Any:
@@ -115,14 +131,25 @@ def _encoding_part(model: Any) -> Any:
     return model
 
 
-def token_states(encoder: Any, ids: Tensor, mask: Tensor) -> Tensor:
-    config = encoder.config
-    if config.model_type in _PLAIN_ATTENTION and config._attn_implementation == "sdpa":
-        # Transformers takes a finished mask as it is. It would wait for the device to check ours.
-        mask = mask[:, None, None, :].expand(-1, 1, mask.shape[1], -1)
-    else:
-        mask = mask.long()
-    return encoder(input_ids=ids.long(), attention_mask=mask).last_hidden_state
+def layers_of(encoder: Any) -> Any:
+    """The layers of an encoder that can be cut between any two, and otherwise none."""
+    is_plain = encoder.config.model_type in _PLAIN_STACKS and not encoder.config.is_decoder
+    return encoder.encoder.layer if is_plain else []
+
+
+def token_states(encoder: Any, ids: Tensor, mask: Tensor, n_layers: int | None = None) -> Tensor:
+    """The states after the first `n_layers`, or after all."""
+    if layers := layers_of(encoder):
+        return run_layers(layers[:n_layers], encoder.embeddings(input_ids=ids.long()), mask)
+    return encoder(input_ids=ids.long(), attention_mask=mask.long()).last_hidden_state
+
+
+def run_layers(layers: Any, states: Tensor, mask: Tensor) -> Tensor:
+    # The whole encoder would wait for the device, to see whether the mask hides anything.
+    mask = mask[:, None, None, :].expand(-1, 1, mask.shape[1], -1)
+    for layer in layers:
+        states = layer(states, mask)
+    return states
 
 
 def pool(states: Tensor, mask: Tensor, mode: str) -> Tensor:

@@ -2,11 +2,13 @@
 
 import hashlib
 import sqlite3
-from collections.abc import Iterator
+import zlib
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import joblib
 import numpy as np
 
 from skhtc._utils.ragged import Array
@@ -15,13 +17,17 @@ _SECONDS_TO_WAIT = 600
 
 
 class VectorCache(NamedTuple):
-    """Float16 arrays by a hash of their text. Several processes can use one file at once."""
+    """Float16 arrays by a hash of their input. Several processes can use one file at once."""
 
     file: Path
 
     @classmethod
-    def of(cls, folder: Path | None, encoder_key: str) -> "VectorCache | None":
-        return None if folder is None else cls(folder / f"skhtc-vectors-{encoder_key}.sqlite")
+    def of(cls, folder: Path | None, settings: Any, graph: bytes | None) -> "VectorCache | None":
+        """The cache of an encoder with these settings, and this graph unless it runs on torch."""
+        if folder is None:
+            return None
+        key = joblib.hash((settings, graph and (zlib.crc32(graph), zlib.adler32(graph))))
+        return cls(folder / f"skhtc-vectors-{key}.sqlite")
 
     @contextmanager
     def _open(self) -> Iterator[sqlite3.Connection]:
@@ -32,18 +38,34 @@ class VectorCache(NamedTuple):
             )
             yield database
 
-    def read(self, texts: list[str]) -> list[Array | None]:
+    def read(self, inputs: list[Any]) -> list[Array | None]:
         with self._open() as database:
-            database.execute("BEGIN")  # one lock for all the texts
+            database.execute("BEGIN")  # one lock for all of them
             query = "SELECT value FROM vectors WHERE key = ?"
-            found = [database.execute(query, (_key(text),)).fetchone() for text in texts]
+            found = [database.execute(query, (_key(item),)).fetchone() for item in inputs]
         return [row and np.frombuffer(row[0], dtype=np.float16) for row in found]
 
-    def write(self, texts: list[str], values: list[Array]) -> None:
-        rows = [(_key(text), value.tobytes()) for text, value in zip(texts, values, strict=True)]
+    def write(self, inputs: list[Any], values: list[Array]) -> None:
+        rows = [(_key(item), value.tobytes()) for item, value in zip(inputs, values, strict=True)]
         with self._open() as database:
             database.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", rows)
 
 
-def _key(text: str) -> bytes:
-    return hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=16).digest()
+def fetch(
+    inputs: list[Any], compute: Callable[[list[Any]], list[Array]], cache: VectorCache | None
+) -> list[Array]:
+    """The array of each input. Only distinct inputs that the cache lacks are computed."""
+    known: dict[Any, Any] = dict.fromkeys(inputs)
+    if cache is not None:
+        known = dict(zip(known, cache.read(list(known)), strict=True))
+    if new := [item for item, array in known.items() if array is None]:
+        arrays = compute(new)
+        known.update(zip(new, arrays, strict=True))
+        if cache is not None:
+            cache.write(new, arrays)
+    return [known[item] for item in inputs]
+
+
+def _key(item: str | bytes) -> bytes:
+    content = item.encode(errors="surrogatepass") if isinstance(item, str) else item
+    return hashlib.blake2b(content, digest_size=16).digest()

@@ -1,14 +1,10 @@
 """The PeerHTC estimator."""
 
+import copy
 import os
-from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
 from typing import Any, ClassVar, Self
 
-import joblib
 import numpy as np
-from filelock import FileLock
 
 from skhtc._decisions.query import HeldOut
 from skhtc._graph.outline import SEP
@@ -16,25 +12,15 @@ from skhtc._labels.space import LabelSpace
 from skhtc._labels.training_set import TrainingSet
 from skhtc._storage.parts import Part
 from skhtc._utils import validation as check
-from skhtc._utils.memory import cache_folder
+from skhtc._utils.ragged import Array
 from skhtc.hierarchy import Hierarchy
 from skhtc.neural._estimator import LOOP_RULES, SHARE, NeuralClassifier, Run, documented
-from skhtc.neural.peer._confusion import importance_of
+from skhtc.neural.peer._fitting import Fit
 from skhtc.neural.peer._heads import FLATTENED_LAYERS
-from skhtc.neural.peer._label_encoder import group_bounds
+from skhtc.neural.peer._inheritance import Inheritance, graph_with_earlier_labels
 from skhtc.neural.peer._model import PeerModel
-from skhtc.neural.peer._named_rows import with_named_rows
-from skhtc.neural.peer._relevancy import random_adjacency
-from skhtc.neural.peer._stages import MAIN, Stages, WarmUp, label_embeddings
-from skhtc.neural.peer._states import COST_OF_ENCODING, COST_OF_SCORING
-from skhtc.text._inputs import Inputs
-from skhtc.text._language import choose_encoder
-from skhtc.text._names import readable_names
-from skhtc.text._pretrained import ENCODER, REVISION, Pretrained
-from skhtc.text._tokens import Sequences, Tokenizer
-from skhtc.text._transformers import load_encoder, load_tokenizer
+from skhtc.text._pretrained import ENCODER, REVISION
 
-_AMPLE_DOCUMENTS = 10  # of a label
 _MOST_HEAD_WEIGHTS = 1_000_000_000
 _MOST_PEER_EDGES = 4_000_000
 
@@ -83,8 +69,9 @@ class PeerHTCClassifier(NeuralClassifier):
         and `tau` does little.
     retrain : bool, default=False
         Whether to start the main stage afresh, and not from the warm-up's weights.
-    learning_rate : float, default=1e-4
-        The highest learning rate of the encoder.
+    learning_rate : float or "auto", default="auto"
+        The highest learning rate of the encoder. "auto" is 2e-4 at MiniLM's width of 384, and
+        falls in proportion for wider ones.
     head_learning_rate : float or "auto", default="auto"
         The highest learning rate of the rest. "auto" suits `head`, `freeze_encoder` and the data.
     dropout : float, default=0.0
@@ -95,9 +82,16 @@ class PeerHTCClassifier(NeuralClassifier):
         How many tokens of each text are read, at most the encoder's limit.
     freeze_encoder : bool, default=False
         Whether to encode each text once and train only the rest, which is many times faster.
+    frozen_layers : int or "auto", default="auto"
+        How many of the encoder's first layers stay as they are. "auto" is half of a BERT's or a
+        RoBERTa's, and none of another's.
+    warm_start : bool, default=False
+        Whether `fit` continues the fitted model, on more rows or a revised hierarchy. Pass the
+        earlier rows too if you have them: it finds the new ones, and rehearses some of the others.
     memory : str, path or joblib.Memory, optional
         Where to cache the warm-up, so that fits that differ only in `tau`, `adjacency` or `epochs`
-        share it, across processes too.
+        share it, across processes too. On a CPU it also keeps what a frozen encoder made of each
+        text, for all folds and candidates.
     {shared_loop}
     {shared_parameters}
     verbose : bool or "auto", default="auto"
@@ -143,10 +137,12 @@ class PeerHTCClassifier(NeuralClassifier):
         "n_exemplars": check.integer(0),
         "warmup_epochs": check.integer(1),
         "retrain": check.BOOLEAN,
-        "learning_rate": check.POSITIVE,
+        "learning_rate": check.POSITIVE | check.AUTO,
         "head_learning_rate": check.POSITIVE | check.AUTO,
         "dropout": SHARE,
         "freeze_encoder": check.BOOLEAN,
+        "frozen_layers": check.integer(0) | check.AUTO,
+        "warm_start": check.BOOLEAN,
         "memory": check.MEMORY,
     }
 
@@ -166,12 +162,14 @@ class PeerHTCClassifier(NeuralClassifier):
         epochs: int | str = "auto",
         warmup_epochs: int = 1,
         retrain: bool = False,
-        learning_rate: float = 1e-4,
+        learning_rate: float | str = "auto",
         head_learning_rate: float | str = "auto",
         dropout: float = 0.0,
         token_dropout: float = 0.1,
         max_length: int = 256,
         freeze_encoder: bool = False,
+        frozen_layers: int | str = "auto",
+        warm_start: bool = False,
         memory: Any = None,
         batch_size: int | str = "auto",
         gradient_accumulation: int = 1,
@@ -215,6 +213,8 @@ class PeerHTCClassifier(NeuralClassifier):
         self.token_dropout = token_dropout
         self.max_length = max_length
         self.freeze_encoder = freeze_encoder
+        self.frozen_layers = frozen_layers
+        self.warm_start = warm_start
         self.memory = memory
         self.batch_size = batch_size
         self.gradient_accumulation = gradient_accumulation
@@ -270,6 +270,7 @@ class PeerHTCClassifier(NeuralClassifier):
             "dropout": 0.1,
             "token_dropout": 0.0,
             "max_length": 100,
+            "frozen_layers": 0,
             "batch_size": 64,
             "schedule": "constant",
             "weight_decay": 1e-7,
@@ -313,7 +314,20 @@ class PeerHTCClassifier(NeuralClassifier):
                 raise ValueError("X_unlabeled needs adjacency='rank' and a gcn_strategy.")
             owner = type(self).__name__
             X_unlabeled = problem.schema.check(X_unlabeled, "X_unlabeled", owner, least_rows=1)
-        return self._fit(data, problem, unlabelled=X_unlabeled)
+        if not (self.warm_start and self.__sklearn_is_fitted__()):
+            return self._fit(data, problem, unlabelled=X_unlabeled)
+        if X_unlabeled is not None:
+            raise ValueError("warm_start keeps the peers that it has, so it takes no X_unlabeled.")
+        wider = graph_with_earlier_labels(self._model, data) if self.hierarchy is None else None
+        reader = copy.copy(self)
+        # A few new rows may happen to have one label each.
+        reader.multilabel = True if self._model.space.multilabel else self.multilabel
+        reader.hierarchy = self.hierarchy if wider is None else Hierarchy(wider)
+        if wider is not None or self._model.space.multilabel != data.multilabel:
+            data, problem = reader._read(X, y, sample_weight, groups, X_val, y_val)
+        self._check_can_continue(self._model, data.multilabel)
+        inheritance = Inheritance(self._model, data.graph, data.sketch.fingerprints)
+        return self._fit(inheritance.counted_in(data), problem, inheritance=inheritance)
 
     def _check_size(self, n_nodes: int) -> None:
         n_weights = n_nodes * 2 * self.label_dim * FLATTENED_LAYERS[0]
@@ -330,92 +344,41 @@ class PeerHTCClassifier(NeuralClassifier):
                 f"{_MOST_PEER_EDGES // n_nodes}."
             )
 
-    def _train(
-        self, run: Run, unlabelled: Inputs | None = None, **extra: Any
-    ) -> tuple[PeerModel, HeldOut | None]:
+    def _check_can_continue(self, model: PeerModel, multilabel: bool) -> None:
+        kept = {name: getattr(model, name) for name in ("head", "label_dim", "gcn_strategy")}
+        changed = [name for name, value in kept.items() if getattr(self, name) != value]
+        if self.encoder != "auto" and os.fspath(self.encoder) != model.encoder_name:
+            changed.append("encoder")
+        if not multilabel and (self.loss == "auto") != model.sums_paths:
+            changed.append("loss")
+        if multilabel != model.space.multilabel:
+            changed.append("the number of labels a document")
+        if changed:
+            raise ValueError(
+                f"warm_start cannot continue a model after a change of {' and '.join(changed)}. "
+                "Set warm_start=False to start afresh."
+            )
+
+    def _choose_held_out(
+        self, data: TrainingSet, seed: int, inheritance: Inheritance | None = None, **extra: Any
+    ) -> tuple[Array | None, bool]:
+        if inheritance is None or data.held_out is not None:
+            return super()._choose_held_out(data, seed)
+        as_before, new = inheritance.unseen_rows(data)
+        if self.validation_fraction == 0 or len(new) == 0:
+            return as_before if len(as_before) and self.validation_fraction != 0 else None, False
+        rows, needs_extra_model = super()._choose_held_out(data.take(new), seed)
+        if len(as_before) == 0:
+            return None if rows is None else new[rows], needs_extra_model
+        is_spared = rows is not None and not needs_extra_model
+        return np.union1d(as_before, new[rows]) if is_spared else as_before, False
+
+    def _train(self, run: Run, **extra: Any) -> tuple[PeerModel, HeldOut | None]:
         self._check_size(len(run.data.graph))
-        data = with_named_rows(run.data) if self.head == "tied" else run.data
-        n_added = len(data) - len(run.data)
-        rows = np.append(np.arange(n_added), run.rows + n_added)
-        model, held_out = self._run_stages(run._replace(data=data, rows=rows), unlabelled)
-        return model, held_out and HeldOut(held_out.scores, held_out.rows - n_added)
+        return Fit(self, run, extra.get("unlabelled"), extra.get("inheritance")).train()
 
     def _answers_every_leaf(self) -> bool:
         return self.head == "tied"
-
-    def _run_stages(self, run: Run, unlabelled: Inputs | None) -> tuple[PeerModel, HeldOut | None]:
-        data, rows, hardware, seed, query = run
-        if self.memory is not None and hardware.n_ranks > 1:
-            raise ValueError("memory cannot be used with several ranks. Use checkpoint instead.")
-        texts = data.X.texts(self.max_length)
-        source = choose_encoder(self.encoder, self.revision, texts, readable_names(data.graph))
-        tokenizer = load_tokenizer(source, self.max_length)
-        tokenizer.check_can_represent(texts, source.name)
-        encoder = load_encoder(source)
-        tokens = tokenizer(data.X.texts(tokenizer.max_length))
-        others = None if unlabelled is None else tokenizer(unlabelled.texts(tokenizer.max_length))
-        model = self._untrained_model(tokenizer, source, encoder.config_json, data, seed)
-        key = warm_up_key = ""
-        if self.memory is not None or self.checkpoint is not None:  # hashing takes a moment
-            inputs = joblib.hash((tokens, others, source.identity, seed, repr(hardware.dtype)))
-            key = self._fingerprint(data, inputs)
-            warm_up_key = self._fingerprint(data, inputs, ignore=("tau", "adjacency", "epochs"))
-        epochs = self._count_epochs(len(rows), 8 if self.freeze_encoder else 4)
-        n_passes = epochs + self._warm_up_passes + (COST_OF_ENCODING if self.freeze_encoder else 0)
-        remedy = "a lower max_length" if self.freeze_encoder else "freeze_encoder=True"
-        advice = f"Use a GPU or {remedy}."
-        with self._trainer(run, tokens, key=key, n_passes=n_passes, advice=advice) as trainer:
-            stages = Stages(
-                trainer,
-                model,
-                encoder.state_dict(),
-                encoder_rate=None if self.freeze_encoder else self.learning_rate,
-                head_rate=self._head_rate(data.space),
-                n_peers=self.n_peers,
-                n_exemplars=self.n_exemplars if model.sums_paths else 0,
-            )
-            importance, weights = data.indicator.astype(np.float32), None
-            if self._warm_up_passes:
-                warm_up = self._warm_up(stages, others, warm_up_key)
-                importance = importance_of(data.indicator, warm_up.confusion, self.tau)
-                weights, graphs = warm_up.weights, warm_up.rank_graphs
-                if graphs and self.adjacency == "embedding":
-                    graphs = stages.peer_graphs(warm_up.label_embeddings)
-                adjacency, relevancy = stages.settle(graphs) if graphs else (None, None)
-                model = replace(
-                    model, adjacency=adjacency, relevancy=relevancy, confusion=warm_up.confusion
-                )
-            network = stages.start(model.adjacency, weights)
-            stages.train(network, MAIN, epochs, importance)
-            held_out = stages.finish(network, query)
-        model.weights, model.history = network.weights(), trainer.history
-        model.label_embeddings = label_embeddings(network)
-        return model, held_out
-
-    def _untrained_model(
-        self, tokenizer: Tokenizer, source: Pretrained, config: str, data: TrainingSet, seed: int
-    ) -> PeerModel:
-        space, sums_paths = data.space, self.loss == "auto" and not data.multilabel
-        bounds = group_bounds(space, self.gcn_strategy)
-        path_length = space.counts.sum() / space.n_documents if sums_paths else 2.0
-        return PeerModel(
-            tokenizer=tokenizer,
-            weights={},
-            device=self.device,
-            precision=self.precision,
-            history=[],
-            space=space,
-            encoder_name=source.name,
-            encoder_config=config,
-            pooling=source.pooling.modes[0],
-            head=self.head,
-            tie=0.5 / float(path_length),
-            label_dim=self.label_dim,
-            gcn_strategy=self.gcn_strategy,
-            adjacency=random_adjacency(bounds, self.n_peers, seed) if self.gcn_strategy else None,
-            sums_paths=sums_paths,
-            dropout=float(self.dropout),
-        )
 
     def _restore_model(self, features: Part, model: Part, space: LabelSpace) -> PeerModel:
         return PeerModel.from_parts(features, model, space, self.device, self.precision)
@@ -439,42 +402,3 @@ class PeerHTCClassifier(NeuralClassifier):
     @property
     def label_embeddings_(self) -> Any:
         return self._model.label_embeddings
-
-    @property
-    def _warm_up_passes(self) -> float:
-        is_needed = self.gcn_strategy is not None or self.tau > 0
-        return self.warmup_epochs + COST_OF_SCORING if is_needed else 0
-
-    def _head_rate(self, space: LabelSpace) -> float:
-        if not isinstance(self.head_learning_rate, str):
-            return self.head_learning_rate
-        if self.head == "flattened":
-            return 1e-4
-        # With few documents a label, large steps would undo a good start.
-        trust = np.clip(space.n_documents / len(space.candidates) / _AMPLE_DOCUMENTS, 0.03, 1)
-        return float(trust) * (3e-3 if self.freeze_encoder else 1e-3)
-
-    def _warm_up(self, stages: Stages, unlabelled: Sequences | None, key: str) -> WarmUp:
-        """Run the warm-up, or fetch it from `memory`."""
-        compute = partial(
-            stages.warm_up, self.warmup_epochs, unlabelled, keep_weights=not self.retrain
-        )
-        folder, trainer = cache_folder(self.memory), stages.trainer
-        if folder is None:
-            return compute()
-        memory = (
-            self.memory
-            if isinstance(self.memory, joblib.Memory)
-            else joblib.Memory(folder, verbose=0)
-        )
-        # Whoever comes second waits for the first, and then finds the result.
-        with FileLock(folder / f"skhtc-{key}.lock"):
-            warm_up = memory.cache(_warm_up, ignore=["compute"])(key, compute)
-        if not trainer.history:
-            trainer.progress.skip(self._warm_up_passes * len(trainer.rows))
-            trainer.history = warm_up.history
-        return warm_up
-
-
-def _warm_up(key: str, compute: Callable[[], WarmUp]) -> WarmUp:
-    return compute()

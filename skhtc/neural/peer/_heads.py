@@ -33,6 +33,9 @@ class TiedHead(nn.Module):
     def embed(self, initial: Tensor, refined: Tensor) -> Tensor:
         return initial + self.lift(refined)
 
+    def node_axes(self) -> dict[str, int]:
+        return {"free": 0, "bias": 0}
+
     def attention(self, states: Tensor, labels: Tensor, mask: Tensor) -> Tensor:
         return attend(states * self.sharpness, labels, mask)
 
@@ -60,6 +63,9 @@ class FlattenedHead(nn.Module):
 
     def embed(self, initial: Tensor, refined: Tensor) -> Tensor:
         return refined
+
+    def node_axes(self) -> dict[str, int]:
+        return {"layers.0.weight": 1, f"layers.{len(self.layers) - 1}.weight": 0, "bias": 0}
 
     def attention(self, states: Tensor, labels: Tensor, mask: Tensor) -> Tensor:
         return attend(self.narrow(states), labels, mask)

@@ -78,6 +78,16 @@ class PeerGCN(nn.Module):
         strengths = np.concatenate([block.data for block in blocks])
         self.strengths = nn.Parameter(torch.tensor(strengths, dtype=torch.float32))
 
+    def graph(self) -> sparse.csr_array:
+        """A, as it is now."""
+        columns, rows = self.edges.cpu().numpy() + np.repeat(
+            offsets(self.sizes)[:-1], self.edge_counts
+        )
+        size = sum(self.sizes)
+        return sparse.csr_array(
+            (self.strengths.detach().cpu().numpy(), (rows, columns)), (size, size)
+        )
+
     def forward(self, inputs: Tensor) -> Tensor:
         edges, strengths = (
             self.edges.split(self.edge_counts, 1),

@@ -2,7 +2,9 @@
 
 import re
 from dataclasses import dataclass
-from typing import ClassVar
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 from scipy import sparse
@@ -11,14 +13,19 @@ from torch import nn
 from skhtc._labels.space import LabelSpace
 from skhtc._storage.parts import Part, expect_kind
 from skhtc._utils.ragged import Array
-from skhtc.neural._network import NeuralModel
+from skhtc.neural._network import Batches, NeuralModel
 from skhtc.neural.peer._exemplars import Exemplars
 from skhtc.neural.peer._heads import FLATTENED_LAYERS, FlattenedHead, TiedHead
 from skhtc.neural.peer._label_encoder import LabelEncoder
 from skhtc.neural.peer._network import PeerNetwork
+from skhtc.neural.peer._record import Record
+from skhtc.text._bert_graph import bert_graph, is_plain_bert
+from skhtc.text._hardware import Hardware
 from skhtc.text._inputs import Evidence, Inputs
-from skhtc.text._tokens import Tokenizer
+from skhtc.text._token_states import TokenStates
+from skhtc.text._tokens import Sequences, Tokenizer
 from skhtc.text._transformers import build_encoder
+from skhtc.text._vector_cache import VectorCache
 
 # The key in a saved model of each field.
 _STORED_AS = {
@@ -37,7 +44,18 @@ _STORED_AS = {
     "relevancy": "relevancy",
     "confusion": "confusion",
     "label_embeddings": "label_embeddings",
+    "allows_eight_bits": "eight_bits",
 }
+
+
+class Reader(NamedTuple):
+    """An encoder on ONNX Runtime."""
+
+    graph: bytes
+    cache: VectorCache | None
+
+    def __call__(self, tokens: Sequences) -> TokenStates:
+        return TokenStates(tokens, self.graph, torch.get_num_threads(), self.cache)
 
 
 @dataclass(kw_only=True)
@@ -53,6 +71,8 @@ class PeerModel(NeuralModel):
     gcn_strategy: str | None
     adjacency: sparse.csr_array | None
     sums_paths: bool
+    allows_eight_bits: bool = True  # not if it was calibrated without them
+    record: Record | None = None
     dropout: float = 0.0  # only training needs it
     # What training found, for users to look at.
     relevancy: sparse.csr_array | None = None
@@ -100,6 +120,30 @@ class PeerModel(NeuralModel):
         ]
         return tuple(map(len, biases)) or FLATTENED_LAYERS
 
+    @cached_property
+    def reader(self) -> Reader | None:
+        network, hardware = self.running
+        return self.reader_of(network.encoder, hardware, None)
+
+    def reader_of(
+        self, encoder: Any, hardware: Hardware, cache_folder: Path | None
+    ) -> Reader | None:
+        """How this encoder runs outside training, unless that is in torch."""
+        is_wanted = self.allows_eight_bits and self.precision == "auto"
+        if not (is_wanted and hardware.device.type == "cpu" and is_plain_bert(encoder)):
+            return None
+        graph = bert_graph(encoder, self.tokenizer, averages=False)
+        return Reader(graph, VectorCache.of(cache_folder, "token states", graph))
+
+    def adopt(self, network: PeerNetwork, reader: Reader | None) -> None:
+        """Predict with what a fit on the CPU has built, to save building it again."""
+        if reader is not None:
+            self.running = network.eval(), Hardware.for_predicting("cpu", "float32")
+            self.reader = reader
+
+    def batches(self, tokens: Sequences) -> Batches:
+        return tokens if self.reader is None else self.reader(tokens)
+
     def evidence(self, X: Inputs, nodes: list[int]) -> list[Evidence]:
         (text,) = self.texts(X)
         attention = self.run_on(text, "attention")[0].cpu().numpy()
@@ -109,7 +153,8 @@ class PeerModel(NeuralModel):
 
     def to_parts(self) -> tuple[Part, Part]:
         fields = {key: getattr(self, field) for field, key in _STORED_AS.items()}
-        return self.tokenizer.to_part(), {"kind": "peer", **fields}
+        record = self.record and self.record.to_part()
+        return self.tokenizer.to_part(), {"kind": "peer", "documents": record, **fields}
 
     @classmethod
     def from_parts(
@@ -117,6 +162,9 @@ class PeerModel(NeuralModel):
     ) -> "PeerModel":
         expect_kind(part, "peer")
         fields = {field: part[key] for field, key in _STORED_AS.items()}
+        fields["record"] = part["documents"] and Record.from_part(
+            part["documents"], len(space.graph)
+        )
         tokenizer = Tokenizer.from_part(features)
         model = cls(tokenizer=tokenizer, space=space, device=device, precision=precision, **fields)
         model.check_weights()

@@ -13,14 +13,18 @@ _MOST_DESCRIPTIONS = 8
 
 
 def with_named_rows(data: TrainingSet) -> TrainingSet:
-    """Put those documents in front of the user's. The label space goes on counting only theirs."""
     space, wording = data.space, Wording.of(data.space)
-    texts, labels = [], []
+    texts, labels, n_documents = [], [], data.most_specific[data.trainable].sum(axis=0)
     for label, context in zip(space.candidates.tolist(), wording.contexts, strict=True):
-        if space.label_counts[label] < _ENOUGH_DOCUMENTS:
+        if n_documents[label] < _ENOUGH_DOCUMENTS:
             own = list(filter(None, [context, *wording.descriptions[label][:_MOST_DESCRIPTIONS]]))
             texts += own
             labels += [label] * len(own)
+    return with_rows_in_front(data, texts, labels)
+
+
+def with_rows_in_front(data: TrainingSet, texts: list[str], labels: list[int]) -> TrainingSet:
+    """The label space goes on counting only the user's documents."""
     if not texts:
         return data
     each_node = sparse.eye_array(len(data.graph), dtype=bool, format="csr")
@@ -34,5 +38,5 @@ def with_named_rows(data: TrainingSet) -> TrainingSet:
         held_out=None if data.held_out is None else data.held_out + len(texts),
         source_rows=None,
     )
-    extended.space = space
+    extended.space = data.space
     return extended

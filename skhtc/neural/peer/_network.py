@@ -13,7 +13,7 @@ from skhtc.neural._network import Network
 from skhtc.neural.peer._exemplars import Exemplars
 from skhtc.neural.peer._heads import FlattenedHead, TiedHead
 from skhtc.neural.peer._label_encoder import LabelEncoder, buffer
-from skhtc.text._transformers import pool, token_states
+from skhtc.text._transformers import layers_of, pool, run_layers, token_states
 
 _MOST_ATTENTION_WEIGHTS = 2**25
 
@@ -40,7 +40,7 @@ def _sum_over(values: Tensor, sources: Tensor, targets: Tensor, n_targets: int) 
 
 
 class PeerNetwork(Network):
-    """Takes token ids or, where a frozen encoder has run already, its states."""
+    """Takes token ids or, where the frozen layers have run already, their states."""
 
     def __init__(
         self,
@@ -57,6 +57,7 @@ class PeerNetwork(Network):
         self.paths, self.space, self.pooling = Paths(space), space, pooling
         self.most_tokens = min(self.most_tokens, _MOST_ATTENTION_WEIGHTS // len(embeddings))
         self.exemplars: Exemplars | None = None
+        self.n_frozen_layers: int | None = None
         self._settled_labels: Tensor | None = None
 
     def train(self, mode: bool = True) -> Self:
@@ -66,6 +67,10 @@ class PeerNetwork(Network):
     def synchronise(self) -> None:
         if self.exemplars is not None:
             self.exemplars.synchronise()
+
+    def node_axes(self) -> dict[str, int]:
+        """The weights that have a part for each node, and the axis along which those lie."""
+        return {"embeddings": 0} | {f"head.{name}": n for name, n in self.head.node_axes().items()}
 
     # Compiled by torch 2.13, the label encoder gives other numbers, with gradients a fifth off.
     @torch.compiler.disable
@@ -79,9 +84,25 @@ class PeerNetwork(Network):
         return labels
 
     def encode(self, items: Tensor, mask: Tensor) -> Tensor:
-        if items.is_floating_point():
+        if not items.is_floating_point():
+            return token_states(self.encoder, items, mask)
+        if self.n_frozen_layers is None:
             return items.float()
-        return token_states(self.encoder, items, mask)
+        return run_layers(layers_of(self.encoder)[self.n_frozen_layers :], items.float(), mask)
+
+    def encode_frozen(self, items: Tensor, mask: Tensor) -> Tensor:
+        if items.is_floating_point():
+            return items
+        return token_states(self.encoder, items, mask, self.n_frozen_layers)
+
+    def freeze(self, n_layers: int | None) -> None:
+        """Keep the encoder's first layers, or all of it, as they are."""
+        self.n_frozen_layers = n_layers
+        if n_layers is None:
+            self.encoder.requires_grad_(False)
+        elif n_layers:
+            self.encoder.embeddings.requires_grad_(False)
+            layers_of(self.encoder)[:n_layers].requires_grad_(False)
 
     def direction(self, states: Tensor, mask: Tensor) -> Tensor:
         """Each text's vector, at unit length."""

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,13 +13,13 @@ from skhtc._decisions.query import HeldOut, Query, Scores
 from skhtc._labels.exemplars import choose_exemplars
 from skhtc._utils.ragged import Array, SparseRows, restoring_order
 from skhtc._utils.regression import softmax
-from skhtc.neural._network import Weights, infer
+from skhtc.neural._network import Batches, Weights, infer
 from skhtc.neural._training import Stage, Trainer
 from skhtc.neural.peer._confusion import confusion_of
 from skhtc.neural.peer._exemplars import Exemplars, weigh_exemplars
 from skhtc.neural.peer._label_encoder import group_bounds
 from skhtc.neural.peer._losses import weighted_bce, weighted_paths, with_neighbours
-from skhtc.neural.peer._model import PeerModel
+from skhtc.neural.peer._model import PeerModel, Reader
 from skhtc.neural.peer._network import PeerNetwork
 from skhtc.neural.peer._relevancy import adjacency_of, rank_profiles
 from skhtc.neural.peer._states import (
@@ -26,6 +27,9 @@ from skhtc.neural.peer._states import (
     embed,
     embed_names,
     encode_once,
+    fits_in_memory,
+    name_texts,
+    stand_in,
     starting_embeddings,
 )
 from skhtc.text._tokens import Sequences
@@ -35,6 +39,7 @@ _MOST_FOR_RANKS = 20_000_000
 _FEWEST_RANKED_DOCUMENTS = 1000
 _MOST_FOR_CONFUSION = 256
 _DOCUMENTS_IN_A_CENTROID = 16
+_DOCUMENTS_FOR_PEERS = 32
 _STAGE_NAMES = ("warm-up", "main")
 WARM_UP, MAIN = range(2)
 
@@ -53,11 +58,27 @@ class WarmUp(NamedTuple):
 class Stages:
     trainer: Trainer
     model: PeerModel
-    pretrained: dict[str, torch.Tensor]
-    encoder_rate: float | None  # None freezes it
+    encoder: Any  # as it is before training
+    n_frozen_layers: int | None  # None freezes all of it
+    encoder_rate: float
     head_rate: float
     n_peers: int | None
     n_exemplars: int
+    cache_folder: Path | None
+    reader: Reader | None = None  # of the encoder, once that no longer changes
+    remembered: tuple[int, Array] | None = (
+        None  # directions that stand in for rows, from this one on
+    )
+
+    def __post_init__(self) -> None:
+        self.tokens = self.trainer.sequences
+        if self.n_frozen_layers is None:
+            self.reader = self.model.reader_of(
+                self.encoder, self.trainer.hardware, self.cache_folder
+            )
+
+    def _batches(self, tokens: Sequences) -> Batches:
+        return tokens if self.reader is None else self.reader(tokens)
 
     def start(
         self, adjacency: sparse.csr_array | None, weights: Weights | None = None
@@ -69,36 +90,56 @@ class Stages:
         }
         with hardware.seeded(trainer.seed):
             network = replace(self.model, adjacency=adjacency, weights=learned).build()
-        network.encoder.load_state_dict(self.pretrained)
+        network.encoder.load_state_dict(self.encoder.state_dict())
         network.load_weights(learned, strict=False)
         network.to(hardware.device)
         if self.model.head == "tied":
             # Half of a small encoder's weights, of which a batch uses a handful.
             network.encoder.get_input_embeddings().requires_grad_(False)
-        if self.encoder_rate is None:
-            network.encoder.requires_grad_(False)
-            if trainer.sequences.items.ndim == 1:
-                trainer.sequences = encode_once(
-                    network, trainer.sequences, hardware, trainer.progress
-                )
+        network.freeze(self.n_frozen_layers)
+        if trainer.sequences is self.tokens:
+            self._keep_frozen_states(network)
         if weights is None:
             self._start_from_what_is_known(network)
         return network
 
+    def _keep_frozen_states(self, network: PeerNetwork) -> None:
+        """Run the frozen layers once, and not in every epoch."""
+        trainer, hardware, held_out = (
+            self.trainer,
+            self.trainer.hardware,
+            self.trainer.data.held_out,
+        )
+        rows = np.arange(len(trainer.data))
+        if self.n_frozen_layers is not None:
+            rows = trainer.rows if held_out is None else np.union1d(trainer.rows, held_out)
+            # A GPU runs a few layers in less time than their states take to reach it.
+            is_cheap = hardware.device.type == "cpu" and fits_in_memory(
+                self.tokens.lengths[rows].sum(), network
+            )
+            if not (self.n_frozen_layers and is_cheap):
+                return
+        texts = self._batches(self.tokens)
+        trainer.sequences = encode_once(network, texts, rows, hardware, trainer.progress)
+        if self.remembered is not None and len(self.remembered[1]):
+            stand_in(trainer.sequences, *self.remembered)
+
     def _start_from_what_is_known(self, network: PeerNetwork) -> None:
         trainer, is_tied = self.trainer, self.model.head == "tied"
-        trains_neighbours = bool(self.n_exemplars) and self.encoder_rate is not None
+        trains_neighbours = bool(self.n_exemplars) and self.n_frozen_layers is not None
         if not (is_tied or trains_neighbours):
             return
         if self.n_exemplars:
             rows = self._exemplar_rows(trainer.rows)
-            exemplars = self._exemplars(network, rows, self._columns[rows])
+            columns = self._columns[rows]
         else:
             pairs = trainer.data.most_specific[trainer.rows][:, self.model.space.candidates].tocoo()
             kept = choose_exemplars(pairs.col, _DOCUMENTS_IN_A_CENTROID, trainer.seed)
-            exemplars = self._exemplars(network, trainer.rows[pairs.row[kept]], pairs.col[kept])
+            rows, columns = trainer.rows[pairs.row[kept]], pairs.col[kept]
+        exemplars = self._exemplars(network, trainer.sequences, rows, columns)
         if is_tied:
-            names = embed_names(network, self.model.tokenizer, trainer.hardware)
+            texts = self.model.tokenizer(name_texts(self.model.space.graph))
+            names = embed_names(network, self._batches(texts), trainer.hardware)
             network.embeddings.data = starting_embeddings(names, exemplars, network.paths)
         if trains_neighbours:
             network.exemplars = exemplars
@@ -125,9 +166,16 @@ class Stages:
         network = self.start(self.model.adjacency)
         self.train(network, WARM_UP, epochs, trainer.data.indicator.astype(np.float32))
         trainer.progress.describe("finding peers")
-        likeliest, sample = self._probabilities(network, trainer.sequences, trainer.rows)
+        rows = trainer.rows
+        if self.model.head == "tied":  # a sample of each label shows its peers just as well
+            rows = rows[
+                choose_exemplars(trainer.data.strata[rows], _DOCUMENTS_FOR_PEERS, trainer.seed)
+            ]
+            trainer.progress.skip(COST_OF_SCORING * (len(trainer.rows) - len(rows)))
+        likeliest, sample = self._probabilities(network, trainer.sequences, rows)
         if unlabelled is not None:
-            sample = self._probabilities(network, unlabelled, np.arange(len(unlabelled.lengths)))[1]
+            others = np.arange(len(unlabelled.lengths))
+            sample = self._probabilities(network, self._batches(unlabelled), others)[1]
         graphs = self.peer_graphs(rank_profiles(sample)) if self.model.gcn_strategy else None
         weights = None
         if keep_weights:
@@ -135,7 +183,7 @@ class Stages:
             weights = {
                 name: array for name, array in network.weights().items() if name not in frozen
             }
-        confusion = confusion_of(trainer.data.indicator[trainer.rows], likeliest)
+        confusion = confusion_of(trainer.data.indicator[rows], likeliest)
         return WarmUp(weights, label_embeddings(network), graphs, confusion, trainer.history)
 
     def peer_graphs(self, profiles: Array) -> tuple[sparse.csr_array, sparse.csr_array]:
@@ -158,20 +206,31 @@ class Stages:
         checkpoints.write("peers", dict(zip(names, tensors, strict=True)))
         return graphs
 
-    def finish(self, network: PeerNetwork, query: Query) -> HeldOut | None:
-        """Renew the exemplars, weigh them on the held-out rows, and score those rows."""
+    def finish(self, network: PeerNetwork, query: Query) -> tuple[Array, HeldOut | None]:
+        """Renew the exemplars, whose rows it returns, and score held-out rows as `predict` will."""
         trainer, data, hardware = self.trainer, self.trainer.data, self.trainer.hardware
+        texts: Batches = trainer.sequences
+        if self.n_frozen_layers is not None:
+            self.reader = self.model.reader_of(network.encoder, hardware, None)
+            texts = self._batches(self.tokens)
+            network.freeze(None)
         if not self.n_exemplars:
-            return trainer.score_held_out(network, query)
-        rows, labels = self._exemplar_rows(data.trainable), data.space.candidates
-        network.exemplars = exemplars = self._exemplars(network, rows, self._columns[rows])
+            return np.zeros(0, dtype=int), trainer.score_held_out(network, query, texts)
+        rows = self._exemplar_rows(data.trainable)
+        network.exemplars = self._exemplars(network, texts, rows, self._columns[rows])
         if data.held_out is None:
-            return None
-        trained = exemplars.subset(hardware.tensor(np.isin(rows, trainer.rows)))
+            return rows, None
+        return rows, self._weigh_exemplars(network, ~np.isin(rows, data.held_out), texts, query)
+
+    def _weigh_exemplars(
+        self, network: PeerNetwork, is_trained: Array, texts: Batches, query: Query
+    ) -> HeldOut:
+        """Fit their strength on the held-out rows, which are then scored."""
+        data, hardware, exemplars = self.trainer.data, self.trainer.hardware, network.exemplars
+        assert exemplars is not None and data.held_out is not None
+        trained, labels = exemplars.subset(hardware.tensor(is_trained)), data.space.candidates
         groups, tables = [], []
-        for group, (logits, directions) in infer(
-            network, trainer.sequences, data.held_out, hardware
-        ):
+        for group, (logits, directions) in infer(network, texts, data.held_out, hardware):
             groups.append(group)
             tables.append(torch.stack([network.paths(logits), trained(directions)], dim=1).cpu())
         both = hardware.agree_on(torch.cat(tables).numpy()[restoring_order(groups)])
@@ -191,18 +250,20 @@ class Stages:
     def _exemplar_rows(self, rows: Array) -> Array:
         return rows[choose_exemplars(self._columns[rows], self.n_exemplars, self.trainer.seed)]
 
-    def _exemplars(self, network: PeerNetwork, rows: Array, columns: Array) -> Exemplars:
-        trainer, hardware = self.trainer, self.trainer.hardware
-        trainer.progress.describe("encoding exemplars")
-        trainer.progress.add(COST_OF_SCORING * len(rows))
+    def _exemplars(
+        self, network: PeerNetwork, texts: Batches, rows: Array, columns: Array
+    ) -> Exemplars:
+        hardware, progress = self.trainer.hardware, self.trainer.progress
+        progress.describe("encoding exemplars")
+        progress.add(COST_OF_SCORING * len(rows))
         distinct, places = np.unique(rows, return_inverse=True)
-        directions = embed(network, trainer.sequences, distinct, hardware, trainer.progress)[places]
-        n_labels = len(trainer.data.space.candidates)
+        directions = embed(network, texts, distinct, hardware, progress)[places]
+        n_labels = len(self.model.space.candidates)
         exemplars = Exemplars(directions, hardware.tensor(columns.astype(np.int64)), n_labels)
         return exemplars.to(hardware.device)
 
     def _probabilities(
-        self, network: PeerNetwork, sequences: Sequences, rows: Array
+        self, network: PeerNetwork, sequences: Batches, rows: Array
     ) -> tuple[sparse.csr_array, Array]:
         """The likeliest nodes of every row, and all the nodes of a sample of the rows."""
         trainer, n_nodes = self.trainer, len(self.model.space.graph)

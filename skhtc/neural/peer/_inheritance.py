@@ -1,0 +1,169 @@
+"""What a fitted model hands on to one that continues it, on other rows and other nodes."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import torch
+from scipy import sparse
+
+from skhtc._graph.graph import Graph
+from skhtc._labels.training_set import TrainingSet
+from skhtc._utils.ragged import Array
+from skhtc.hierarchy._diff import match_nodes
+from skhtc.neural.peer._model import PeerModel
+from skhtc.neural.peer._network import PeerNetwork
+from skhtc.neural.peer._record import NO_DOCUMENT, Record
+
+_OLD_ROWS_PER_NEW_ONE = 2
+_FEWEST_OLD_ROWS = 256
+_MOST_ABSENT = 0.2  # as a share of the given documents
+
+
+def graph_with_earlier_labels(model: PeerModel, data: TrainingSet) -> Graph | None:
+    """The graph that `data` shows, plus the labels of earlier documents that it lacks, if any."""
+    old, record = model.space.graph, model.record
+    is_needed = np.ones(len(old), dtype=bool)
+    if record is not None:
+        is_absent = ~np.isin(record.fingerprints, data.sketch.fingerprints)
+        is_needed = old.close(record.labels[is_absent]).sum(axis=0) > 0
+    earlier, outline = old.outline(is_needed), data.graph.outline()
+    if earlier.parents.keys() <= outline.parents.keys():
+        return None
+    outline.parents = earlier.parents | outline.parents
+    outline.names = earlier.names | outline.names
+    return Graph(outline)
+
+
+@dataclass
+class Inheritance:
+    """All of `model`, in terms of the nodes of `graph`."""
+
+    model: PeerModel
+    graph: Graph
+    fingerprints: Array  # of all the documents that are given now
+
+    @cached_property
+    def _pairs(self) -> tuple[Array, Array]:
+        """The old and the new positions of the nodes that remain."""
+        partner = match_nodes(self.model.space.graph, self.graph)
+        return np.array(list(partner), dtype=int), np.array(list(partner.values()), dtype=int)
+
+    @cached_property
+    def _moves(self) -> sparse.csr_array:
+        shape = len(self.model.space.graph), len(self.graph)
+        return sparse.csr_array((np.ones(len(self._pairs[0]), dtype=bool), self._pairs), shape)
+
+    @cached_property
+    def _label_moves(self) -> sparse.csr_array:
+        """A leaf that has been split no longer says where its documents belong."""
+        was_split = self.model.space.graph.is_leaf & (self._moves @ ~self.graph.is_leaf)
+        return sparse.diags_array(~was_split, dtype=bool).tocsr() @ self._moves
+
+    @cached_property
+    def _is_new_node(self) -> Array:
+        return self._moves.sum(axis=0) == 0
+
+    @cached_property
+    def _record(self) -> Record:
+        record = self.model.record
+        if record is None:
+            nothing = sparse.csr_array((0, len(self.graph)), dtype=bool)
+            return Record(np.zeros(0, np.uint64), nothing, np.zeros(0, bool), np.zeros(0, int))
+        return record._replace(labels=record.labels @ self._label_moves)
+
+    @cached_property
+    def _is_absent(self) -> Array:
+        return ~np.isin(self._record.fingerprints, self.fingerprints)
+
+    @property
+    def keeps_encoder(self) -> bool:
+        """Training it would spoil it for the documents that cannot be read again."""
+        return bool(self._is_absent.sum() > _MOST_ABSENT * len(self.fingerprints))
+
+    @cached_property
+    def absent(self) -> Record:
+        """The earlier documents that are not given again, and of those, the model's exemplars."""
+        record, is_absent = self._record, self._is_absent
+        documents = (np.cumsum(is_absent) - 1)[record.exemplars[self._is_kept_exemplar]]
+        is_held_out = record.is_held_out[is_absent]
+        is_held_out[documents] = False  # they are about to be rehearsed
+        return Record(
+            record.fingerprints[is_absent], record.labels[is_absent], is_held_out, documents
+        )
+
+    @cached_property
+    def _is_kept_exemplar(self) -> Array:
+        record = self._record
+        is_kept = self._is_absent & (np.diff(record.labels.indptr) > 0) & self.keeps_encoder
+        return is_kept[record.exemplars] & (record.exemplars != NO_DOCUMENT)
+
+    def exemplar_directions(self) -> Array:
+        """Of those in `absent`."""
+        directions = self.model.weights.get("exemplars.directions", np.zeros((0, 0)))
+        return directions[self._is_kept_exemplar]
+
+    def counted_in(self, data: TrainingSet) -> TrainingSet:
+        labels = self.absent.labels[np.diff(self.absent.labels.indptr) > 0]
+        return replace(data, earlier_labels=labels)
+
+    def unseen_rows(self, data: TrainingSet) -> tuple[Array, Array]:
+        """The rows that are fit to calibrate on: those held out before, and the new ones."""
+        record, fingerprints = self._record, data.sketch.fingerprints
+        is_trained = np.isin(fingerprints, record.fingerprints[~record.is_held_out])
+        is_trained |= self.model.record is None
+        is_unseen = ~np.isin(data.clusters, data.clusters[is_trained])
+        was_held_out = np.isin(
+            data.clusters, data.clusters[np.isin(fingerprints, record.fingerprints)]
+        )
+        return np.flatnonzero(is_unseen & was_held_out), np.flatnonzero(is_unseen & ~was_held_out)
+
+    def rows_to_study(self, data: TrainingSet, rows: Array, n_added: int, seed: int) -> Array:
+        """Those of `rows` that say something new, and some others to keep the rest in mind.
+
+        The first `n_added` rows of `data` are not the user's.
+        """
+        record = self._record
+        codes = np.random.default_rng(0).integers(2**62, size=len(self.graph), dtype=np.uint64)
+        studied = (record.fingerprints + record.labels @ codes)[~record.is_held_out]
+        is_new = ~np.isin(data.sketch.fingerprints + data.most_specific @ codes, studied)
+        is_new[:n_added] = data.most_specific[:n_added] @ self._is_new_node
+        new, old = rows[is_new[rows]], rows[~is_new[rows]]
+        if len(new) == 0:
+            return rows
+        n_old = max(_OLD_ROWS_PER_NEW_ONE * len(new), _FEWEST_OLD_ROWS)
+        return np.union1d(new, np.random.default_rng(seed).permutation(old)[:n_old])
+
+    def between_nodes(self, links: sparse.csr_array | None) -> sparse.csr_array | None:
+        return None if links is None else sparse.csr_array(self._moves.T @ links @ self._moves)
+
+    def peer_graph(self) -> sparse.csr_array | None:
+        """As training left it. A new node starts with no peer but itself."""
+        if self.model.adjacency is None:
+            return None
+        network, _ = self.model.running
+        learned = self.between_nodes(network.label_encoder.peers.graph())
+        return sparse.csr_array(learned + sparse.diags_array(self._is_new_node, dtype=np.float32))
+
+    def encoder_weights(self) -> dict[str, torch.Tensor]:
+        weights = self.model.weights.items()
+        return {
+            name.removeprefix("encoder."): torch.tensor(array)
+            for name, array in weights
+            if name.startswith("encoder.")
+        }
+
+    def hand_to(self, network: PeerNetwork) -> None:
+        """Overwrite all but the new nodes' part of a network that has this encoder and graph."""
+        before, after = self._pairs
+        weights, axes = network.state_dict(), network.node_axes()
+        for name, array in self.model.weights.items():
+            if name not in weights or name.startswith(("encoder.", "exemplars.")):
+                continue
+            old, new = torch.tensor(array, device=weights[name].device), weights[name]
+            if name in axes:
+                old = old.unflatten(axes[name], (self._moves.shape[0], -1)).movedim(axes[name], 0)
+                new = new.unflatten(axes[name], (len(self.graph), -1)).movedim(axes[name], 0)
+                new[after] = old[before]
+            elif not name.endswith("peers.strengths"):
+                new.copy_(old)

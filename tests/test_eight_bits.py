@@ -1,0 +1,100 @@
+import pickle
+import shutil
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from helpers import bundles, shop
+from sklearn.model_selection import GridSearchCV
+
+import skhtc
+from skhtc.model_selection import HierarchicalKFold
+from skhtc.text import _token_states
+from skhtc.text._bert_graph import bert_graph
+from skhtc.text._pretrained import Pretrained
+from skhtc.text._runtime import run_graph
+from skhtc.text._transformers import load_encoder, load_tokenizer
+
+X, Y = shop(noise=0.3)
+
+
+def deeper(encoder, folder, kind="bert"):
+    """A two-layer encoder, none of whose weights is at its neutral value."""
+    shutil.copytree(encoder, folder, dirs_exist_ok=True)
+    sizes = {"hidden_size": 32, "intermediate_size": 48, "num_attention_heads": 4}
+    config = transformers.AutoConfig.for_model(kind, vocab_size=100, num_hidden_layers=2, **sizes)
+    with torch.random.fork_rng(), torch.no_grad():
+        torch.manual_seed(0)
+        model = transformers.AutoModel.from_config(config)
+        for weights in model.parameters():
+            weights += 0.15 * torch.randn_like(weights)
+    model.save_pretrained(folder)
+    return folder
+
+
+@pytest.mark.parametrize("kind", ["bert", "roberta", "xlm-roberta"])
+def test_the_graph_gives_the_states_of_transformers(encoder, tmp_path, kind):
+    source = Pretrained.find(deeper(encoder, tmp_path, kind))
+    tokenizer, model = load_tokenizer(source, 32), load_encoder(source)
+    tokens = tokenizer(X[:5])
+    found = [
+        s
+        for part in run_graph(bert_graph(model, tokenizer, averages=False), tokens, 1)
+        for s in part
+    ]
+    for states, ids in zip(found, np.split(tokens.items, tokens.bounds[1:-1]), strict=True):
+        exact = model(torch.tensor(ids[None]).long()).last_hidden_state[0].detach().numpy()
+        assert np.linalg.norm(states - exact) < 0.04 * np.linalg.norm(exact)
+
+
+@pytest.mark.parametrize("data", [(X, Y), bundles(noise=0.3)])
+@pytest.mark.parametrize("is_frozen", [False, True])
+def test_predictions_stay_close_to_exact_ones_and_survive_saving(peer, tmp_path, data, is_frozen):
+    clf = peer(precision="auto", epochs=3, freeze_encoder=is_frozen).fit(*data)
+    quick = clf.predict_node_proba(X)
+    clf.save(tmp_path)
+    for copy in skhtc.load(tmp_path), pickle.loads(pickle.dumps(clf)):
+        np.testing.assert_allclose(copy.predict_node_proba(X), quick, atol=1e-5)
+    np.testing.assert_allclose(clf.predict_node_proba(X[3:4])[0], quick[3], atol=1e-5)
+    exact = clf.set_params(precision="float32").predict_node_proba(X)
+    assert 1e-5 < np.abs(quick - exact).mean() < 0.01
+
+
+def test_a_frozen_grid_encodes_each_text_once(peer, tmp_path, monkeypatch):
+    encoded = []
+
+    def counted(graph, tokens, n_threads):
+        encoded.extend(map(tuple, np.split(tokens.items, tokens.bounds[1:-1])))
+        return run_graph(graph, tokens, n_threads)
+
+    monkeypatch.setattr(_token_states, "run_graph", counted)
+
+    def search(memory):
+        encoded.clear()
+        clf = peer(precision="auto", epochs=1, freeze_encoder=True, memory=memory)
+        grid = GridSearchCV(clf, {"tau": [0, 2]}, cv=HierarchicalKFold(2)).fit(X, Y)
+        return grid.predict_proba(X), len(encoded) / len(set(encoded))
+
+    (plain, n_plain), (shared, n_shared) = search(None), search(tmp_path)
+    assert n_plain > 4 and n_shared == 1
+    np.testing.assert_array_equal(shared, plain)
+
+
+def test_the_first_half_of_the_layers_stays(peer, encoder, tmp_path):
+    folder = deeper(encoder, tmp_path)
+    original = transformers.AutoModel.from_pretrained(folder).state_dict()
+    for frozen_layers, expected in ("auto", [True, False]), (0, [False, False]):
+        clf = peer(encoder=folder, epochs=1, frozen_layers=frozen_layers).fit(X, Y)
+        names = [f"encoder.layer.{n}.output.dense.weight" for n in (0, 1)]
+        weights = clf._model.weights
+        assert [np.array_equal(weights[f"encoder.{n}"], original[n]) for n in names] == expected
+    with pytest.raises(ValueError, match="fewer than its 2 layers"):
+        peer(encoder=folder, frozen_layers=2).fit(X, Y)
+
+
+def test_kept_states_train_the_same_model_as_fresh_ones(peer, encoder, tmp_path, monkeypatch):
+    clf = peer(encoder=deeper(encoder, tmp_path), epochs=1, learning_rate=1e-3)
+    kept = clf.fit(X, Y).predict_proba(X)
+    monkeypatch.setattr("skhtc.neural.peer._states._MOST_BYTES_IN_MEMORY", 0)
+    assert 0 < np.abs(clf.fit(X, Y).predict_proba(X) - kept).mean() < 0.005
