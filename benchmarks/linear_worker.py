@@ -86,6 +86,12 @@ class Skhtc(Library):
     def labels(self, output: Any) -> list[Any]:
         return output.tolist()
 
+    def size(self) -> int:
+        if self.variant == "local":
+            return super().size()
+        self.model.save(self.folder)
+        return self.size_on_disk()
+
 
 class ScikitLearn(Library):
     def fit(self, X: Any) -> None:

@@ -167,9 +167,12 @@ class Graph:
 
     def to_part(self) -> Part:
         described = [[n, *texts] for n, texts in enumerate(self.descriptions) if texts]
+        are_paths = list(self.nodes) == _paths(
+            self.names, self.parents.indptr, self.parents.indices, self.sep
+        )
         return {
             "kind": "graph",
-            "ids": list(self.nodes),
+            "ids": None if are_paths else list(self.nodes),
             "names": list(self.names),
             "descriptions": described,
             "separator": self.sep,
@@ -180,7 +183,9 @@ class Graph:
     @classmethod
     def from_part(cls, part: Part) -> "Graph":
         expect_kind(part, "graph")
-        ids = part["ids"]
+        ids = part["ids"] or _paths(
+            part["names"], part["parent_starts"], part["parents"], part["separator"]
+        )
         parents = [ids[position] for position in part["parents"].tolist()]
         bounds = pairwise(part["parent_starts"].tolist())
         outline = Outline(
@@ -193,6 +198,14 @@ class Graph:
         if list(graph.nodes) != ids:
             raise ValueError("the nodes are out of order")
         return graph
+
+
+def _paths(names: Iterable[str], starts: Array, parents: Array, sep: str) -> list[str]:
+    """Each node's path through its first parent, which is the id of most nodes."""
+    paths: list[str] = []
+    for name, (start, end) in zip(names, pairwise(starts.tolist()), strict=True):
+        paths.append(f"{paths[parents[start]]}{sep}{name}" if start < end else name)
+    return paths
 
 
 def _row(matrix: sparse.csr_array, row: int) -> list[int]:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from skhtc._graph.graph import Graph
-from skhtc._storage.parts import Part, expect_shape
+from skhtc._storage.parts import Compressible, Part, expect_shape
 from skhtc._utils.ragged import Array
 
 
@@ -49,8 +49,8 @@ class LabelSpace:
             "multilabel": self.multilabel,
             "documents": self.n_documents,
             "unlabelled_documents": self.n_unlabelled,
-            "documents_under": self.counts,
-            "documents_at": self.label_counts,
+            "documents_under": self.counts.view(Compressible),
+            "documents_at": self.label_counts.view(Compressible),
             "candidates": self.is_candidate,
         }
 

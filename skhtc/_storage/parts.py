@@ -7,6 +7,7 @@ the code.
 
 import math
 import os
+import zlib
 from collections.abc import Mapping
 from typing import Any
 
@@ -16,6 +17,10 @@ from scipy import sparse
 from skhtc._utils.ragged import Array
 
 Part = dict[str, Any]
+
+
+class Compressible(np.ndarray):
+    """Marks a flat array that is worth compressing. It is read back as a plain one."""
 
 
 def pack(value: Any, arrays: dict[str, Array], name: str = "") -> Any:
@@ -38,6 +43,9 @@ def pack(value: Any, arrays: dict[str, Array], name: str = "") -> Any:
         if all(isinstance(key, str) and not key.startswith("$") for key in value):
             return {key: pack(item, arrays, f"{name}/{key}") for key, item in value.items()}
         return {"$pairs": pack([list(pair) for pair in value.items()], arrays, name)}
+    if isinstance(value, Compressible):
+        arrays[name] = np.frombuffer(zlib.compress(value.tobytes(), level=1), dtype=np.uint8)
+        return {"$zlib": name, "type": value.dtype.str}
     if isinstance(value, np.ndarray):
         arrays[name] = np.require(value, requirements="C")
         return {"$array": name}
@@ -70,6 +78,8 @@ def unpack(data: Any, arrays: dict[str, Array]) -> Any:
             return dict(unpack(pairs, arrays))
         case {"$array": name}:
             return arrays[name]
+        case {"$zlib": name, "type": dtype}:
+            return np.frombuffer(bytearray(zlib.decompress(arrays[name].data)), dtype)
         case {"$csr": packed}:
             fields = unpack(packed, arrays)
             return checked_csr(*(fields[key] for key in ("values", "columns", "starts", "shape")))

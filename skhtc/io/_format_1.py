@@ -197,6 +197,7 @@ def _linear(model: _Object) -> Part:
             "counts": np.diff(weights.indptr),
             "branches": weights.indices,
             "values": weights.data,
+            "codes": None,
         },
         "intercepts": model["intercepts"],
         "slope": model["slope"],

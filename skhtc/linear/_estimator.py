@@ -55,8 +55,10 @@ class LocalPerNodeLinear(FeatureClassifier):
         The solver stops when its estimate of the duality gap is this share of the objective.
     max_iter : int, default=1000
         The most passes over a node's documents.
-    prune : float, default=0.005
-        Drop the weights that move no training document's score by more than this.
+    prune : float or "auto", default="auto"
+        Drop the weights that move no training document's score by more than this, and round the
+        others to four bits. "auto" is 0.005 for long rows, and up to 0.08 for short ones. 0 keeps
+        all weights as they are.
     n_jobs : int or None, default=-1
         The number of joblib workers and threads. It does not change the result.
     {shared_parameters}
@@ -95,7 +97,7 @@ class LocalPerNodeLinear(FeatureClassifier):
         "negatives": check.one_of("siblings", "all"),
         "tol": check.POSITIVE,
         "max_iter": check.integer(1),
-        "prune": check.number(0),
+        "prune": check.number(0) | check.AUTO,
     }
 
     def __init__(
@@ -109,7 +111,7 @@ class LocalPerNodeLinear(FeatureClassifier):
         features: TextFeatures | None = None,
         tol: float = 0.05,
         max_iter: int = 1000,
-        prune: float = 0.005,
+        prune: float | str = "auto",
         n_jobs: int | None = -1,
         hierarchy: Hierarchy | None = None,
         sep: str | None = SEP,
@@ -208,7 +210,7 @@ class LocalPerNodeLinear(FeatureClassifier):
             is_bayesian=is_bayesian,
             tol=float(self.tol),
             max_iter=int(self.max_iter),
-            prune=float(self.prune),
+            prune=None if self.prune == "auto" else float(self.prune),
         )
 
     def _node_weights(self) -> Array | None:

@@ -15,7 +15,7 @@ from skhtc._local.products import LinearWeights
 from skhtc._storage.parts import Part, expect_kind, expect_shape
 from skhtc._utils.kernels import count_threads, kernel, map_in_threads
 from skhtc._utils.ragged import Array, SparseRows, offsets
-from skhtc.linear._packing import pack_weights, round_to_half_precision, unpack_weights
+from skhtc.linear._packing import pack_weights, round_coarsely, unpack_weights
 from skhtc.linear._solver import fit_jobs
 from skhtc.linear._tasks import Plan, Task
 
@@ -32,7 +32,7 @@ class SolverOptions(NamedTuple):
     is_bayesian: bool = False
     tol: float = 0.05
     max_iter: int = 1000
-    prune: float = 0.005
+    prune: float | None = None  # None: by the length of the rows
 
 
 def _class_costs(sizes: Array, options: SolverOptions) -> Array:
@@ -44,6 +44,11 @@ def _class_costs(sizes: Array, options: SolverOptions) -> Array:
     at_500, power = (0.7, 0.6) if options.multilabel else (1.5, 0.4)
     own_c = np.minimum(at_500 * (500 / sizes.min(axis=0)) ** power, 6.0)
     return costs * own_c * (20 if options.is_logistic else 1)
+
+
+def _usual_pruning(X: sparse.csr_array) -> float:
+    """The errors of a document's features add up, so longer rows need finer weights."""
+    return float(np.clip(0.45 * X.shape[0] / max(X.nnz, 1), 0.005, 0.08))
 
 
 def solve(task: Task, options: SolverOptions, seed: int) -> tuple[Any, ...]:
@@ -70,7 +75,7 @@ def solve(task: Task, options: SolverOptions, seed: int) -> tuple[Any, ...]:
         is_bayesian=options.is_bayesian,
         tol=options.tol,
         max_iter=options.max_iter,
-        prune=options.prune,
+        prune=_usual_pruning(X) if options.prune is None else options.prune,
     )
 
 
@@ -136,8 +141,8 @@ class LinearClassifiers:
         features, values = np.empty(starts[-1], starts.dtype), np.empty(starts[-1], np.float32)
         for share in plan.shares:
             indptr, own_features, own_values, _, _ = results.pop(0)  # so that each is freed in turn
-            if options.prune:
-                round_to_half_precision(own_values)
+            if options.prune != 0:
+                round_coarsely(own_values)
             _place_columns(indptr, own_features, own_values, starts[share], features, values)
         values *= np.float32(scale)
         weights = sparse.csc_array((values, features, starts), shape=(n_features, len(branches)))

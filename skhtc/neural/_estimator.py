@@ -72,7 +72,6 @@ compile : bool, default=False
 
 documented = fill_docstring(shared_loop=_LOOP_PARAMETERS, **SHARED_DOCS)
 
-_FEWEST_STEPS = 300
 _MOST_AUTO_EPOCHS = 40
 # These do not change what the network learns.
 _NOT_OF_TRAINING = {
@@ -152,12 +151,12 @@ class NeuralClassifier(HierarchicalClassifier):
             else int(self.batch_size)
         )
 
-    def _count_epochs(self, n_rows: int, usual: int) -> int:
+    def _count_epochs(self, n_rows: int, usual: int, fewest_steps: int = 300) -> int:
         """`epochs` or, for "auto", the usual number, raised until small data gets enough steps."""
         if not isinstance(self.epochs, str):
             return int(self.epochs)
         n_steps = math.ceil(n_rows / (self._batch_size(n_rows) * self.gradient_accumulation))
-        return max(usual, min(math.ceil(_FEWEST_STEPS / n_steps), _MOST_AUTO_EPOCHS))
+        return max(usual, min(math.ceil(fewest_steps / n_steps), _MOST_AUTO_EPOCHS))
 
     def _fingerprint(self, data: TrainingSet, *inputs: Any, ignore: tuple[str, ...] = ()) -> str:
         """A hash of everything that training depends on."""

@@ -183,7 +183,9 @@ class Fit:
         if self.inheritance is not None and settings.epochs == "auto":
             return _CONTINUED_EPOCHS
         usual = _FROZEN_EPOCHS if self._is_frozen else _USUAL_EPOCHS
-        return settings._count_epochs(len(self._run.rows), usual)
+        # The tied head starts from what is known, and so has less to learn.
+        fewest_steps = 150 if settings.head == "tied" else 300
+        return settings._count_epochs(len(self._run.rows), usual, fewest_steps)
 
     @property
     def _warm_up_passes(self) -> float:
