@@ -6,7 +6,7 @@ that is hard to predict. A weighted sum of the two wants a weighted mean of the 
 which a node's own counts for more the rarer the node is.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from skhtc._utils.ragged import Array, SparseRows
 MACRO_SHARES = {"micro": 0.0, "balanced": 0.4, "macro": 1.0}
 _GRID = np.linspace(0.05, 0.7, 27)
 _PRIOR_DOCUMENTS = 5.0
+_MOST_MICRO_F1_FORGONE = 0.002  # by "balanced"
 
 
 @dataclass
@@ -58,7 +59,27 @@ class Thresholds:
         rarity = np.maximum(space.counts, 1)[space.n_candidates_under > 0].mean() / np.maximum(
             space.counts, 1
         )
-        return cls(max(micro, _GRID[0]), np.maximum(own_f1 / 2, _GRID[0]), rarity, MACRO_SHARES)
+        fitted = cls(max(micro, _GRID[0]), np.maximum(own_f1 / 2, _GRID[0]), rarity, MACRO_SHARES)
+        return fitted._affordable(candidates, labels)
+
+    def _affordable(self, probabilities: SparseRows, labels: TrainingSet) -> "Thresholds":
+        """Lower macro-F1's share in "balanced" until it costs little micro-F1."""
+        weights, is_true = (
+            probabilities.repeat(labels.weights),
+            probabilities.found_in(labels.indicator),
+        )
+        n_true = (labels.weights @ labels.indicator).sum()
+
+        def micro_f1(limits: Array) -> float:
+            chosen = weights * (probabilities.values >= limits[probabilities.nodes])
+            return 2 * chosen[is_true].sum() / max(chosen.sum() + n_true, 1e-12)
+
+        least = micro_f1(self.for_goal("micro")) - _MOST_MICRO_F1_FORGONE
+        for share in MACRO_SHARES["balanced"] * 0.7 ** np.arange(6):
+            thresholds = replace(self, macro_shares=MACRO_SHARES | {"balanced": float(share)})
+            if micro_f1(thresholds.for_goal("balanced")) >= least:
+                break
+        return thresholds
 
     def for_goal(self, goal: str) -> Array:
         pull = self.macro_shares[goal] * self.rarity

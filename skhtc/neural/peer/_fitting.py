@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 
 _AMPLE_DOCUMENTS = 10  # of a label
 _USUAL_EPOCHS, _FROZEN_EPOCHS, _CONTINUED_EPOCHS = 3, 3, 2
+_SHARPEST = 4.0
 _RATE_TIMES_WIDTH = 2e-4 * 384
 
 
@@ -83,6 +84,7 @@ class Fit:
         tokens, others = tokenizer(run.data.X.texts(tokenizer.max_length)), None
         if self.unlabelled is not None:
             others = tokenizer(self.unlabelled.texts(tokenizer.max_length))
+        remembered = np.zeros(0) if inheritance is None else inheritance.exemplar_directions()
         key, warm_up_key = self._keys(tokens, others, origin.identity)
         n_passes = self._epochs + self._warm_up_passes + COST_OF_ENCODING * self._is_frozen
         remedy = "a lower max_length" if self._is_frozen else "freeze_encoder=True"
@@ -98,6 +100,8 @@ class Fit:
                 n_peers=settings.n_peers,
                 n_exemplars=settings.n_exemplars if model.sums_paths else 0,
                 cache_folder=cache_folder(settings.memory),
+                n_names=self._n_added - len(remembered),
+                remembered=remembered,
             )
             model, network = self._start_main_stage(stages, others, warm_up_key)
             importance = run.data.indicator.astype(np.float32)
@@ -135,6 +139,7 @@ class Fit:
             encoder_config=encoder.config_json,
             pooling=source.pooling.modes[0],
             head=settings.head,
+            sharpness=_SHARPEST * self._ampleness**2,
             tie=0.5 / float(path_length),
             label_dim=settings.label_dim,
             gcn_strategy=settings.gcn_strategy,
@@ -213,22 +218,24 @@ class Fit:
 
     @property
     def _head_rate(self) -> float:
-        settings, space = self.settings, self._run.data.space
+        settings = self.settings
         if not isinstance(settings.head_learning_rate, str):
             return settings.head_learning_rate
         if settings.head == "flattened":
             return 1e-4
-        # With few documents a label, large steps would undo a good start.
-        trust = np.clip(len(self.given.rows) / len(space.candidates) / _AMPLE_DOCUMENTS, 0.03, 1)
-        return float(trust) * (3e-3 if self._is_frozen else 1e-3)
+        return self._ampleness * (3e-3 if self._is_frozen else 1e-3)
+
+    @property
+    def _ampleness(self) -> float:
+        """With few documents a label, large steps and sharp attention would undo a good start."""
+        per_label = len(self.given.rows) / len(self._run.data.space.candidates)
+        return float(np.clip(per_label / _AMPLE_DOCUMENTS, 0.03, 1))
 
     def _start_main_stage(
         self, stages: Stages, unlabelled: Sequences | None, key: str
     ) -> tuple[PeerModel, PeerNetwork]:
         model = stages.model
         if self.inheritance is not None:
-            directions = self.inheritance.exemplar_directions()
-            stages.remembered = self._n_added - len(directions), directions
             network = stages.start(model.adjacency)
             self.inheritance.hand_to(network)
             return model, network

@@ -65,7 +65,7 @@ class PeerModel(NeuralModel):
     encoder_config: str
     pooling: str
     head: str
-    sharpness: float = 4.0  # of the tied head's attention
+    sharpness: float  # of the tied head's attention
     tie: float  # how much of a label's embedding the tied head scores against
     label_dim: int
     gcn_strategy: str | None

@@ -15,9 +15,11 @@ _MOST_DESCRIPTIONS = 8
 def with_named_rows(data: TrainingSet) -> TrainingSet:
     space, wording = data.space, Wording.of(data.space)
     texts, labels, n_documents = [], [], data.most_specific[data.trainable].sum(axis=0)
-    for label, context in zip(space.candidates.tolist(), wording.contexts, strict=True):
+    words = zip(space.candidates.tolist(), wording.phrasings, wording.contexts, strict=True)
+    for label, phrasings, context in words:
         if n_documents[label] < _ENOUGH_DOCUMENTS:
-            own = list(filter(None, [context, *wording.descriptions[label][:_MOST_DESCRIPTIONS]]))
+            described = wording.descriptions[label][:_MOST_DESCRIPTIONS]
+            own = list(filter(None, dict.fromkeys([phrasings[0], context, *described])))
             texts += own
             labels += [label] * len(own)
     return with_rows_in_front(data, texts, labels)

@@ -22,15 +22,14 @@ from skhtc.neural.peer._losses import weighted_bce, weighted_paths, with_neighbo
 from skhtc.neural.peer._model import PeerModel, Reader
 from skhtc.neural.peer._network import PeerNetwork
 from skhtc.neural.peer._relevancy import adjacency_of, rank_profiles
+from skhtc.neural.peer._starting import start_head
 from skhtc.neural.peer._states import (
     COST_OF_SCORING,
     embed,
-    embed_names,
     encode_once,
     fits_in_memory,
-    name_texts,
+    mean_states,
     stand_in,
-    starting_embeddings,
 )
 from skhtc.text._tokens import Sequences
 
@@ -65,10 +64,9 @@ class Stages:
     n_peers: int | None
     n_exemplars: int
     cache_folder: Path | None
+    n_names: int  # the first rows are names and descriptions
+    remembered: Array  # the directions of the next rows, whose texts are absent
     reader: Reader | None = None  # of the encoder, once that no longer changes
-    remembered: tuple[int, Array] | None = (
-        None  # directions that stand in for rows, from this one on
-    )
 
     def __post_init__(self) -> None:
         self.tokens = self.trainer.sequences
@@ -121,8 +119,15 @@ class Stages:
                 return
         texts = self._batches(self.tokens)
         trainer.sequences = encode_once(network, texts, rows, hardware, trainer.progress)
-        if self.remembered is not None and len(self.remembered[1]):
-            stand_in(trainer.sequences, *self.remembered)
+        if len(self.remembered):
+            length = self._mean_states(network).norm(dim=1).mean().item()
+            stand_in(trainer.sequences, self.n_names, length * self.remembered)
+
+    def _mean_states(self, network: PeerNetwork) -> torch.Tensor:
+        """Of some of the user's documents."""
+        trainer = self.trainer
+        rows = trainer.rows[trainer.rows >= self.n_names + len(self.remembered)]
+        return mean_states(network, trainer.sequences, rows, trainer.hardware)
 
     def _start_from_what_is_known(self, network: PeerNetwork) -> None:
         trainer, is_tied = self.trainer, self.model.head == "tied"
@@ -138,9 +143,8 @@ class Stages:
             rows, columns = trainer.rows[pairs.row[kept]], pairs.col[kept]
         exemplars = self._exemplars(network, trainer.sequences, rows, columns)
         if is_tied:
-            texts = self.model.tokenizer(name_texts(self.model.space.graph))
-            names = embed_names(network, self._batches(texts), trainer.hardware)
-            network.embeddings.data = starting_embeddings(names, exemplars, network.paths)
+            is_name = trainer.hardware.tensor(rows < self.n_names)
+            start_head(network, exemplars, is_name, self._mean_states(network))
         if trains_neighbours:
             network.exemplars = exemplars
 

@@ -5,22 +5,17 @@ import tempfile
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
 
-from skhtc._graph.graph import Graph
 from skhtc._utils.progress import Progress
 from skhtc._utils.ragged import Array, offsets, restoring_order
 from skhtc.neural._network import Batches, infer
-from skhtc.neural.peer._exemplars import Exemplars
-from skhtc.neural.peer._network import Paths, PeerNetwork
+from skhtc.neural.peer._network import PeerNetwork
 from skhtc.text._hardware import Hardware
-from skhtc.text._names import readable_names
 from skhtc.text._tokens import Sequences
+from skhtc.text._transformers import pool
 
 _MOST_BYTES_IN_MEMORY = 2**30
-_EMBEDDING_LENGTH = 5.0
-_NAME_WEIGHT = 0.5
-_TEXTS_FOR_A_LENGTH = 64
+_TEXTS_FOR_A_MEAN = 256
 # Encoding a document costs about this many passes of the head over it.
 COST_OF_ENCODING = 8.0
 # Scoring a document costs about this share of training on it.
@@ -55,34 +50,21 @@ def encode_once(
     return Sequences(bounds, states)
 
 
-def stand_in(states: Sequences, first_row: int, directions: Array) -> None:
-    """Give all the tokens of some rows these directions, at the length of the last texts' means."""
-    end = first_row + len(directions)
-    padded, mask = states.pad(np.arange(end, len(states.lengths))[-_TEXTS_FOR_A_LENGTH:])
-    means = padded.sum(axis=1, dtype=np.float32) / mask.sum(axis=1, keepdims=True)
-    vectors = directions * np.linalg.norm(means, axis=1).mean()
+def mean_states(network: PeerNetwork, texts: Batches, rows: Array, hardware: Hardware) -> Tensor:
+    """The mean over the tokens, for a sample of `rows`."""
+
+    def mean(items: Tensor, mask: Tensor) -> Tensor:
+        return pool(network.encode(items, mask), mask, "mean")
+
+    sample = rows[:: 1 + len(rows) // _TEXTS_FOR_A_MEAN]
+    return torch.cat([found for _, found in infer(network, texts, sample, hardware, mean)])
+
+
+def stand_in(states: Sequences, first_row: int, vectors: Array) -> None:
+    """Give all the tokens of some rows one vector each."""
+    end = first_row + len(vectors)
     tokens = slice(states.bounds[first_row], states.bounds[end])
     states.items[tokens] = np.repeat(vectors, states.lengths[first_row:end], axis=0)
-
-
-def name_texts(graph: Graph) -> list[str]:
-    parts = zip(readable_names(graph), graph.descriptions, strict=True)
-    return [". ".join([name, *descriptions]) for name, descriptions in parts]
-
-
-def embed_names(network: PeerNetwork, texts: Batches, hardware: Hardware) -> Tensor:
-    """The encoder's embedding of each of `name_texts`, less what all of them share."""
-    means = embed(network, texts, np.arange(len(texts.lengths)), hardware)
-    return normalize(means - means.mean(dim=0), eps=1e-4)
-
-
-def starting_embeddings(names: Tensor, exemplars: Exemplars, paths: Paths) -> Tensor:
-    """V: for each node, its name and the centroids of the labels under it."""
-    directions = exemplars.directions - exemplars.directions.mean(dim=0)
-    of_labels = names.new_zeros(paths.n_labels, names.shape[1])
-    of_labels = normalize(of_labels.index_add(0, exemplars.columns, directions), eps=1e-4)
-    of_nodes = torch.zeros_like(names).index_add(0, paths.nodes, of_labels[paths.labels])
-    return _EMBEDDING_LENGTH * normalize(_NAME_WEIGHT * names + normalize(of_nodes), eps=1e-4)
 
 
 def embed(
