@@ -7,6 +7,8 @@ import pytest
 import torch
 import transformers
 from helpers import SHOP, run_python, shop
+from scipy import sparse
+from sklearn.kernel_ridge import KernelRidge
 from sklearn.model_selection import GridSearchCV
 
 import skhtc
@@ -14,9 +16,11 @@ from skhtc import Hierarchy, SemanticClassifier
 from skhtc.datasets import load_api_docs
 from skhtc.model_selection import HierarchicalKFold
 from skhtc.semantic._cosines import nearest_products, products
+from skhtc.semantic._interpolation import Interpolation
 from skhtc.text import _encoder
+from skhtc.text._encoder import unit
 from skhtc.text._language import ENGLISH_ENCODER, MULTILINGUAL_ENCODER, choose_encoder
-from skhtc.text._names import readable_names
+from skhtc.text._names import in_the_singular, parts_of, readable_names
 
 X, Y = shop()
 STORE = [
@@ -213,3 +217,33 @@ def test_the_products_equal_numpys():
     by_label = np.column_stack([exact[:, 4:].max(axis=1), exact[:, :4].max(axis=1)])
     np.testing.assert_allclose(nearest, np.maximum(by_label, -1), atol=1e-4)
     np.testing.assert_allclose(highest, np.maximum(-np.sort(-exact)[:, :3], 0), atol=1e-4)
+
+
+def test_the_interpolation_equals_scikit_learns_kernel_ridge():
+    rng = np.random.default_rng(0)
+    documents, names, targets, texts = (
+        unit(rng.standard_normal((n_rows, 16), dtype=np.float32)) for n_rows in (30, 5, 5, 7)
+    )
+    names[4] = 0  # a bare code
+    columns, weights = rng.integers(5, size=30), rng.uniform(0.5, 2, 30)
+    labels = sparse.csr_array((weights, columns, np.arange(31)), (30, 5))
+    ridge = KernelRidge(alpha=0.1, kernel="rbf", gamma=0.75).fit(
+        np.vstack([documents, names[:4]]),
+        np.vstack([targets[columns], targets[:4]]),
+        np.append(weights, np.ones(4)),
+    )
+    found = Interpolation.fit(documents, labels, names, targets, seed=0).match(texts)
+    assert np.allclose(found, unit(ridge.predict(texts)) @ targets.T, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "singular", "parts"),
+    [
+        ("Hats, Gloves & Watches", "Hat, Glove & Watch", ["Hats", "Gloves", "Watches"]),
+        ("Batteries and other", "Battery and other", []),
+        ("Glass boxes", "Glass box", []),
+        ("Bus analysis", "Bus analysis", []),
+    ],
+)
+def test_names_are_put_in_the_singular_and_taken_apart(name, singular, parts):
+    assert (in_the_singular(name), parts_of(name)) == (singular, parts)

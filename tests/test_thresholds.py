@@ -1,6 +1,7 @@
 """The thresholds for several labels, against searching and against loops."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ from scipy import sparse
 from scipy.special import expit
 
 from skhtc import Hierarchy
-from skhtc._decisions.thresholds import Thresholds
+from skhtc._decisions.thresholds import MACRO_SHARES, Thresholds
 from skhtc._labels.training_set import TrainingSet
 from skhtc._utils.ragged import SparseRows
 
@@ -65,6 +66,27 @@ def test_the_balanced_thresholds_equal_their_formula(case):
         ]
         borrowed = (2 * hits[alike].sum() + micro) / (sizes[alike].sum() + 1)
         own = max((2 * hits[node] + 5 * borrowed) / (sizes[node] + 5) / 2, 0.05)
-        pull = 0.4 * counts.mean() / counts[node]
-        expected = (0.6 * micro + pull * own) / (0.6 + pull)
+        share = thresholds.macro_shares["balanced"]
+        pull = share * counts.mean() / counts[node]
+        expected = ((1 - share) * micro + pull * own) / (1 - share + pull)
         assert thresholds.for_goal("balanced")[node] == pytest.approx(expected)
+
+
+def test_balanced_thresholds_cost_little_micro_f1_among_many_hopeless_nodes():
+    rng = np.random.default_rng(0)
+    probabilities = np.hstack([expit(2 * rng.normal(size=(5000, 2))), np.full((5000, 40), 0.07)])
+    probabilities[:, 2:] *= rng.random((5000, 40)) < 0.2
+    probabilities[:, 2:] *= rng.uniform(1, 3, (5000, 40))
+    truth = rng.random(probabilities.shape) < probabilities
+    graph = Hierarchy.from_paths([f"node {n:02}" for n in range(42)]).graph
+    indicator = sparse.csr_array(truth)
+    labels = TrainingSet(None, indicator, indicator, np.ones(5000), graph, True)
+    rows = SparseRows.from_table(np.arange(42), probabilities)
+    thresholds = Thresholds.fit(rows, labels, labels.space)
+    unbounded = replace(thresholds, macro_shares=MACRO_SHARES)
+
+    def micro_f1(thresholds, goal):
+        return blend_of_f1s(probabilities >= thresholds.for_goal(goal), truth, 0)
+
+    least = micro_f1(thresholds, "micro") - 0.002
+    assert micro_f1(unbounded, "balanced") < least <= micro_f1(thresholds, "balanced")

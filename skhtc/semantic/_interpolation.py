@@ -4,7 +4,7 @@ The other signals judge each label by its own documents. Here a document also sp
 that resemble its own, which matters where labels are many and their documents few.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import linalg, sparse
@@ -14,9 +14,11 @@ from skhtc._utils.ragged import Array
 from skhtc.semantic._cosines import products
 from skhtc.text._encoder import unit
 
+MOST_LANDMARKS = 3500  # the time to fit grows with their cube
 _MOST_NAMES = 1200
 _SHARPNESS = 1.5
 _RIDGE = 0.1
+_HEAVIEST = 10.0  # heavier copies of a text would make the system singular in float32
 
 
 def _kernel(cosines: Array) -> Array:
@@ -39,7 +41,8 @@ class Interpolation:
         rows = np.vstack([documents, names[named]], dtype=np.float32)
         labels = sparse.vstack([labels, sparse.eye_array(len(names), format="csr")[named]], "csr")
         system = _kernel(rows @ rows.T)
-        system[np.diag_indices_from(system)] += _RIDGE / labels.max(axis=1).toarray()
+        weights = np.minimum(labels.max(axis=1).toarray(), _HEAVIEST)
+        system[np.diag_indices_from(system)] += _RIDGE / weights
         factor = linalg.cho_factor(system.T, overwrite_a=True, check_finite=False)
         coefficients = linalg.cho_solve(factor, unit(labels @ targets), check_finite=False)
         return cls(rows, np.ascontiguousarray(coefficients.T, dtype=np.float32), targets)
@@ -48,6 +51,10 @@ class Interpolation:
         """The cosine between the guess for each vector and each label's own."""
         guesses = products(_kernel(products(vectors, self.landmarks)), self.coefficients)
         return products(unit(guesses), self.targets)
+
+    def times(self, strength: float) -> "Interpolation":
+        """One whose matches are that much larger."""
+        return replace(self, targets=np.float32(strength) * self.targets)
 
     def to_part(self) -> Part:
         return {

@@ -11,14 +11,13 @@ from skhtc._storage.parts import Part, expect_shape
 from skhtc._utils.ragged import Array, SparseRows, offsets
 from skhtc._utils.selection import top
 from skhtc.semantic._cosines import nearest_products, products
-from skhtc.semantic._interpolation import Interpolation
+from skhtc.semantic._interpolation import MOST_LANDMARKS, Interpolation
 from skhtc.text._encoder import unit
 
 _NAME_AS_DOCUMENTS = 2.0
 _NAMES_IN_THE_MEAN = 20  # documents' worth, so that a handful do not centre one another away
 _EXEMPLARS_PER_LABEL = 512
 _MOST_FOR_THE_METRIC = 20_000
-_MOST_LANDMARKS = 3500
 _ROWS_AT_ONCE = 20_000
 
 
@@ -76,7 +75,7 @@ class Prototypes:
         kept = kept[np.argsort(pairs.col[kept], kind="stable")]
         exemplars = project(pairs.row[kept])
         scales = np.maximum(np.abs(exemplars).max(axis=1), 1e-9) / np.float32(127)
-        landmarks = shuffled[:_MOST_LANDMARKS]
+        landmarks = shuffled[:MOST_LANDMARKS]
         interpolation = Interpolation.fit(
             project(landmarks), labels[landmarks], names, plain_centroids, seed
         )

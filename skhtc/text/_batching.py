@@ -5,7 +5,7 @@ import numpy as np
 from skhtc._utils.ragged import Array
 
 # Sorting only within a pool of this many batches keeps the batches' labels well mixed.
-_BATCHES_PER_POOL = 16
+_BATCHES_PER_POOL = 32
 _MOST_TEXTS = 256
 
 
@@ -14,7 +14,7 @@ def training_batches(
 ) -> list[Array]:
     shuffled = rng.permutation(rows)
     n_batches = -(-len(rows) // size)
-    pool_size = size * max(1, min(_BATCHES_PER_POOL, n_batches // 8))
+    pool_size = size * max(1, min(_BATCHES_PER_POOL, n_batches // 3))
     shuffled = shuffled[np.lexsort((lengths[shuffled], np.arange(len(rows)) // pool_size))]
     return [shuffled[batch * size : (batch + 1) * size] for batch in rng.permutation(n_batches)]
 

@@ -17,7 +17,7 @@ _CATCH_ALL = re.compile(
 )
 _N_ANCESTORS = 2
 _CONJUNCTION = re.compile(r",? (?:and|or|und|oder) |[,;] | ?[/&] ?")
-_PLURAL = re.compile(r"(?<=[a-z]{2})(ies|(?<=[a-z]{3})(?<![sui])s)\b")
+_PLURAL = re.compile(r"(?<=[a-z]{2})(ies|(?:(?<=ss|ch|sh)|(?<=x))es|(?<=\w{3})(?<![suiw])s)\b")
 
 
 def readable_names(graph: Graph) -> list[str]:

@@ -60,10 +60,11 @@ class PeerHTCClassifier(NeuralClassifier):
     n_exemplars : int, default=32
         Under the softmax over paths, keep the vectors of up to this many training documents a
         label. Training draws each text towards those of its label, and a prediction favours a label
-        whose nearest one is close. It helps rare labels.
+        whose nearest one is close or, with a frozen encoder, that resembles the labels of those
+        around it. It helps rare labels.
     epochs : int or "auto", default="auto"
-        The passes of the main stage. "auto" is 4, or 8 with a frozen encoder, and more for small
-        data.
+        The passes of the main stage. "auto" is 3, or 2 with under ten documents a label or in a
+        warm start, or 6 for the flattened head. Small data gets more.
     warmup_epochs : int, default=1
         The passes of the warm-up. After a long one, the training labels are no longer confused
         and `tau` does little.

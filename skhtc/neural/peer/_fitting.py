@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from skhtc.neural.peer._estimator import PeerHTCClassifier
 
 _AMPLE_DOCUMENTS = 10  # of a label
-_USUAL_EPOCHS, _FROZEN_EPOCHS, _CONTINUED_EPOCHS = 3, 3, 2
+_USUAL_EPOCHS, _FEW_EPOCHS = 3, 2
 _SHARPEST = 4.0
 _RATE_TIMES_WIDTH = 2e-4 * 384
 
@@ -111,6 +111,7 @@ class Fit:
             exemplars, held_out = stages.finish(network, run.query)
         model.weights, model.history = network.weights(), trainer.history
         model.label_embeddings, model.record = label_embeddings(network), self._record(exemplars)
+        model.interpolation = network.interpolation
         model.adopt(network, stages.reader)
         return model, held_out and HeldOut(held_out.scores, held_out.rows - self._n_added)
 
@@ -162,6 +163,7 @@ class Fit:
             confusion=inheritance.between_nodes(earlier.confusion),
             dropout=float(self.settings.dropout),
             allows_eight_bits=True,
+            interpolation=None,
         )
         return Origin(model, earlier.running[0].encoder, earlier.weights)
 
@@ -186,11 +188,13 @@ class Fit:
     def _epochs(self) -> int:
         settings = self.settings
         if self.inheritance is not None and settings.epochs == "auto":
-            return _CONTINUED_EPOCHS
-        usual = _FROZEN_EPOCHS if self._is_frozen else _USUAL_EPOCHS
-        # The tied head starts from what is known, and so has less to learn.
-        fewest_steps = 150 if settings.head == "tied" else 300
-        return settings._count_epochs(len(self._run.rows), usual, fewest_steps)
+            return _FEW_EPOCHS
+        n_rows = len(self._run.rows)
+        if settings.head != "tied":
+            return settings._count_epochs(n_rows, 2 * _USUAL_EPOCHS)
+        # The tied head starts from what is known, and soon has a few documents a label by heart.
+        usual = _USUAL_EPOCHS if self._ampleness == 1 else _FEW_EPOCHS
+        return settings._count_epochs(n_rows, usual, fewest_steps=150)
 
     @property
     def _warm_up_passes(self) -> float:

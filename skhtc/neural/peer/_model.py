@@ -19,6 +19,7 @@ from skhtc.neural.peer._heads import FLATTENED_LAYERS, FlattenedHead, TiedHead
 from skhtc.neural.peer._label_encoder import LabelEncoder
 from skhtc.neural.peer._network import PeerNetwork
 from skhtc.neural.peer._record import Record
+from skhtc.semantic._interpolation import Interpolation
 from skhtc.text._bert_graph import bert_graph, is_plain_bert
 from skhtc.text._hardware import Hardware
 from skhtc.text._inputs import Evidence, Inputs
@@ -72,6 +73,7 @@ class PeerModel(NeuralModel):
     adjacency: sparse.csr_array | None
     sums_paths: bool
     allows_eight_bits: bool = True  # not if it was calibrated without them
+    interpolation: Interpolation | None = None
     record: Record | None = None
     dropout: float = 0.0  # only training needs it
     # What training found, for users to look at.
@@ -110,6 +112,7 @@ class PeerModel(NeuralModel):
                 torch.tensor(self.weights[f"exemplars.{n}"]) for n in ("directions", "columns")
             )
             network.exemplars = Exemplars(next(parts), next(parts), len(space.candidates))
+        network.interpolation = self.interpolation
         return network
 
     @property
@@ -153,8 +156,9 @@ class PeerModel(NeuralModel):
 
     def to_parts(self) -> tuple[Part, Part]:
         fields = {key: getattr(self, field) for field, key in _STORED_AS.items()}
-        record = self.record and self.record.to_part()
-        return self.tokenizer.to_part(), {"kind": "peer", "documents": record, **fields}
+        fields["documents"] = self.record and self.record.to_part()
+        fields["interpolation"] = self.interpolation and self.interpolation.to_part()
+        return self.tokenizer.to_part(), {"kind": "peer", **fields}
 
     @classmethod
     def from_parts(
@@ -165,6 +169,9 @@ class PeerModel(NeuralModel):
         fields["record"] = part["documents"] and Record.from_part(
             part["documents"], len(space.graph)
         )
+        if part["interpolation"] is not None:
+            sizes = len(space.candidates), part["weights"]["exemplars.directions"].shape[1]
+            fields["interpolation"] = Interpolation.from_part(part["interpolation"], *sizes)
         tokenizer = Tokenizer.from_part(features)
         model = cls(tokenizer=tokenizer, space=space, device=device, precision=precision, **fields)
         model.check_weights()

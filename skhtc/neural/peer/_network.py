@@ -4,6 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 import torch
+from scipy.special import log_softmax
 from torch import Tensor, nn
 
 from skhtc._decisions.query import Query
@@ -13,6 +14,7 @@ from skhtc.neural._network import Network
 from skhtc.neural.peer._exemplars import Exemplars
 from skhtc.neural.peer._heads import FlattenedHead, TiedHead
 from skhtc.neural.peer._label_encoder import LabelEncoder, buffer
+from skhtc.semantic._interpolation import Interpolation
 from skhtc.text._transformers import layers_of, pool, run_layers, token_states
 
 _MOST_ATTENTION_WEIGHTS = 2**25
@@ -57,6 +59,7 @@ class PeerNetwork(Network):
         self.paths, self.space, self.pooling = Paths(space), space, pooling
         self.most_tokens = min(self.most_tokens, _MOST_ATTENTION_WEIGHTS // len(embeddings))
         self.exemplars: Exemplars | None = None
+        self.interpolation: Interpolation | None = None
         self.n_frozen_layers: int | None = None
         self._settled_labels: Tensor | None = None
 
@@ -121,9 +124,11 @@ class PeerNetwork(Network):
         if self.space.multilabel:
             nodes = np.flatnonzero(self.space.n_candidates_under)
             scores = nn.functional.logsigmoid(logits[:, nodes])
-        else:
-            nodes, scores = self.space.candidates, self.paths(logits)
-            if self.exemplars is not None:
-                bonus = self.exemplars.strength * self.exemplars(directions)
-                scores = (scores + bonus).log_softmax(dim=1)
-        return query.select(scores.cpu().numpy(), nodes, self.space)
+            return query.select(scores.cpu().numpy(), nodes, self.space)
+        scores = self.paths(logits)
+        if self.exemplars is not None:
+            scores = scores + self.exemplars.strength * self.exemplars(directions)
+        table = scores.cpu().numpy()
+        if self.interpolation is not None:
+            table = table + self.interpolation.match(directions.cpu().numpy())
+        return query.select(log_softmax(table, axis=1), self.space.candidates, self.space)

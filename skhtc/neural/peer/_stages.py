@@ -16,7 +16,13 @@ from skhtc._utils.regression import softmax
 from skhtc.neural._network import Batches, Weights, infer
 from skhtc.neural._training import Stage, Trainer
 from skhtc.neural.peer._confusion import confusion_of
-from skhtc.neural.peer._exemplars import Exemplars, weigh_exemplars
+from skhtc.neural.peer._exemplars import (
+    USUAL_ALONE,
+    USUAL_TOGETHER,
+    Exemplars,
+    interpolate,
+    weigh_exemplars,
+)
 from skhtc.neural.peer._label_encoder import group_bounds
 from skhtc.neural.peer._losses import weighted_bce, weighted_paths, with_neighbours
 from skhtc.neural.peer._model import PeerModel, Reader
@@ -222,27 +228,42 @@ class Stages:
             return np.zeros(0, dtype=int), trainer.score_held_out(network, query, texts)
         rows = self._exemplar_rows(data.trainable)
         network.exemplars = self._exemplars(network, texts, rows, self._columns[rows])
-        if data.held_out is None:
-            return rows, None
-        return rows, self._weigh_exemplars(network, ~np.isin(rows, data.held_out), texts, query)
+        strengths, held_out = USUAL_TOGETHER if self._interpolates else USUAL_ALONE, None
+        if data.held_out is not None:
+            trained = network.exemplars.subset(hardware.tensor(~np.isin(rows, data.held_out)))
+            scores, cosines = self._held_out_tables(network, trained, texts)
+            truth, labels = data.labels_of(data.held_out), data.space.candidates
+            strengths = weigh_exemplars(scores, cosines, strengths, truth, labels)
+            table = np.log(softmax(scores + np.tensordot(strengths, cosines, 1)))
+            held_out = HeldOut(Scores.of(query.select(table, labels, data.space)), data.held_out)
+        network.exemplars.strength.fill_(strengths[0])
+        if self._interpolates:
+            network.interpolation = interpolate(network.exemplars, trainer.seed).times(strengths[1])
+        return rows, held_out
 
-    def _weigh_exemplars(
-        self, network: PeerNetwork, is_trained: Array, texts: Batches, query: Query
-    ) -> HeldOut:
-        """Fit their strength on the held-out rows, which are then scored."""
-        data, hardware, exemplars = self.trainer.data, self.trainer.hardware, network.exemplars
-        assert exemplars is not None and data.held_out is not None
-        trained, labels = exemplars.subset(hardware.tensor(is_trained)), data.space.candidates
-        groups, tables = [], []
-        for group, (logits, directions) in infer(network, texts, data.held_out, hardware):
+    @property
+    def _interpolates(self) -> bool:
+        """Fine-tuning draws related texts together by itself."""
+        return self.n_frozen_layers is None
+
+    def _held_out_tables(
+        self, network: PeerNetwork, trained: Exemplars, texts: Batches
+    ) -> tuple[Array, Array]:
+        """The network's scores, and the cosines that the exemplars of the other rows add."""
+        trainer, hardware = self.trainer, self.trainer.hardware
+        assert trainer.data.held_out is not None
+        groups, parts = [], []
+        for group, (logits, directions) in infer(network, texts, trainer.data.held_out, hardware):
             groups.append(group)
-            tables.append(torch.stack([network.paths(logits), trained(directions)], dim=1).cpu())
-        both = hardware.agree_on(torch.cat(tables).numpy()[restoring_order(groups)])
-        scores, nearest = both[:, 0], both[:, 1]
-        strength = weigh_exemplars(scores, nearest, data.labels_of(data.held_out), labels)
-        exemplars.strength.fill_(strength)
-        table = np.log(softmax((scores + strength * nearest).astype(np.float64)))
-        return HeldOut(Scores.of(query.select(table, labels, data.space)), data.held_out)
+            parts.append((network.paths(logits), trained(directions), directions))
+        order = restoring_order(groups)
+        scores, nearest, directions = (
+            torch.cat(part).cpu().numpy()[order] for part in zip(*parts, strict=True)
+        )
+        cosines = [nearest]
+        if self._interpolates:
+            cosines.append(interpolate(trained, trainer.seed).match(directions))
+        return hardware.agree_on((scores, np.stack(cosines)))
 
     @cached_property
     def _columns(self) -> Array:

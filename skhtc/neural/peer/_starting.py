@@ -5,6 +5,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from skhtc.neural.peer._exemplars import Exemplars
+from skhtc.neural.peer._heads import TiedHead
 from skhtc.neural.peer._network import PeerNetwork
 
 _EMBEDDING_LENGTH = 5.0
@@ -20,18 +21,17 @@ def start_head(
     paths, head, space = network.paths, network.head, network.space
     names, documents = (_sums(exemplars.subset(keep)) for keep in (is_name, ~is_name))
     of_labels = _unit(documents + _NAME_AS_DOCUMENTS * _unit(names))
-    of_nodes = torch.zeros_like(network.embeddings).index_add(
-        0, paths.nodes, of_labels[paths.labels]
-    )
-    network.embeddings.data = _EMBEDDING_LENGTH * _unit(of_nodes)
+    assert isinstance(head, TiedHead)
+    of_nodes = torch.zeros_like(network.embeddings)
+    of_nodes = _unit(of_nodes.index_add(0, paths.nodes, of_labels[paths.labels]))
+    network.embeddings.data = _EMBEDDING_LENGTH * of_nodes
     if not space.multilabel:
         is_last = torch.tensor(space.is_full_label, device=of_nodes.device)[:, None]
         scale = _LABEL_SHARPNESS / mean_states.norm(dim=1).mean()
-        head.free.data = scale * _unit(of_nodes) * is_last
+        head.free.data = scale * of_nodes * is_last
     # Otherwise a label that leans towards what all texts share would be favoured for every text.
-    head.bias.data -= (head.tie * network.embeddings.data + head.free.data) @ mean_states.mean(
-        dim=0
-    )
+    scoring = head.tie * network.embeddings.data + head.free.data
+    head.bias.data -= scoring @ mean_states.mean(dim=0)
 
 
 def _sums(exemplars: Exemplars) -> Tensor:
