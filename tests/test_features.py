@@ -82,3 +82,16 @@ def test_the_default_follows_the_length_of_the_texts():
     assert TextFeatures().fit(["a long one " * 20]).analyzer_ == "word+bigram+lead"
     with pytest.raises(ValueError, match="no terms"):
         TextFeatures().fit(["", "?!"])
+
+
+@pytest.mark.parametrize(
+    ("sentence", "has_characters"),
+    [
+        ("Die Krankenversicherung erstattet die Behandlungskosten nicht. ", True),
+        ("The health insurer does not pay back the cost of the treatment. ", False),
+        ("医疗保险公司不会报销这一次住院治疗的全部费用。", False),
+    ],
+)
+def test_long_texts_get_character_ngrams_where_their_words_are_long(sentence, has_characters):
+    features = TextFeatures().fit([sentence * 20] * 3)
+    assert ("char" in features.tfidf_.analyzer) == has_characters

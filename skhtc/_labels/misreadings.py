@@ -79,7 +79,8 @@ def _faulty_nodes(graph: Graph, is_split: bool) -> Iterator[tuple[int, str]]:
         return
     # Comparing names alone rules out nearly all nodes, without building any index.
     names, tops = set(graph.names), set(graph.names[: (graph.levels == 1).sum()])
-    may_list = {n for n in names if any(n[cut.end() :] in tops for cut in _cuts(n))}
+    with_cuts = filter(_LIST_SEPARATOR.search, names)
+    may_list = {n for n in with_cuts if any(n[cut.end() :] in tops for cut in _cuts(n))}
     may_join = {
         name
         for name in names

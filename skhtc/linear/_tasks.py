@@ -2,17 +2,19 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from typing import Any
 
 import numpy as np
 from joblib import Parallel, delayed
+from joblib.parallel import ThreadingBackend, get_active_backend
 from scipy import sparse
 from tqdm.auto import tqdm
 
 from skhtc._labels.training_set import TrainingSet
 from skhtc._local.branches import Branches
-from skhtc._utils.kernels import count_threads
+from skhtc._utils.kernels import count_threads, map_in_threads
 from skhtc._utils.ragged import Array, offsets
 from skhtc._utils.simd import WIDTH
 
@@ -84,21 +86,19 @@ class Plan:
         """The branches that get a classifier, in the order of the tasks."""
         return np.concatenate([*self.shares, np.zeros(0, dtype=int)])
 
-    def tasks(self) -> Iterator[Task]:
-        for share in self.shares:
-            sources = self.sources[share]
-            starts = np.flatnonzero(np.diff(sources, prepend=-1))
-            members, positives = self.members[:, sources[starts]], self.positives[:, share]
-            yield Task(
-                self.X,
-                self.x_rows,
-                self.costs,
-                members,
-                np.append(starts, len(share)),
-                positives,
-                share,
-                self.branches.runs[share] - 1,
-            )
+    def task(self, share: Array) -> Task:
+        sources = self.sources[share]
+        starts = np.flatnonzero(np.diff(sources, prepend=-1))
+        return Task(
+            self.X,
+            self.x_rows,
+            self.costs,
+            self.members[:, sources[starts]],
+            np.append(starts, len(share)),
+            self.positives[:, share],
+            share,
+            self.branches.runs[share] - 1,
+        )
 
 
 def run_plans(
@@ -110,12 +110,15 @@ def run_plans(
     verbose: bool,
 ) -> Iterator[list[Any]]:
     """Run all the plans' tasks in one pool, and yield each plan's results as they are complete."""
-    tasks = (delayed(work)(task) for plan in plans for task in plan.tasks())
-    results = Parallel(n_jobs, prefer=prefer, batch_size=1, return_as="generator")(tasks)
+    tasks = [partial(plan.task, share) for plan in plans for share in plan.shares]
+    if type(get_active_backend(prefer=prefer)[0]) is ThreadingBackend:
+        # joblib looks for results every 10 ms, in which a small fit would be done.
+        results = map_in_threads(lambda task: work(task()), tasks, n_jobs)
+    else:
+        pool = Parallel(n_jobs, prefer=prefer, batch_size=1, return_as="generator")
+        results = pool(delayed(work)(task()) for task in tasks)
     if verbose:
-        results = iter(
-            tqdm(results, "Subtrees", total=sum(len(p.shares) for p in plans), leave=False)
-        )
+        results = iter(tqdm(results, "Subtrees", total=len(tasks), leave=False))
     for plan in plans[:-1]:
         yield list(islice(results, len(plan.shares)))
     yield list(results)

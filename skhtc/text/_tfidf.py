@@ -1,5 +1,6 @@
 """TF-IDF features of raw text."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
@@ -22,6 +23,9 @@ _SHARES = np.array([1.0, 0.6, 1.3])  # of a row's length, by kind of term
 _CHARACTERS_PER_BATCH = 250_000
 _SHORT_TEXT = 200
 _LEAD_WORDS = 16
+_SPACED_WORD = re.compile(r"[^\W\d_\u0e00-\U0010ffff]{2,}")
+# About 0.1 of German, Danish or Russian words are this long, and up to 0.055 of English or French.
+_LONG_WORD, _MANY_LONG_WORDS = 12, 0.07
 _TOKENISER = "unicode-words-fnv1a"  # saved models name the rules that made their hashes
 
 
@@ -136,7 +140,16 @@ def are_short(texts: list[str]) -> bool:
 
 
 def choose_analyzer(texts: list[str]) -> str:
-    return "word+bigram+char" if are_short(texts) else "word+bigram+lead"
+    if are_short(texts):
+        return "word+bigram+char"
+    return "word+bigram+lead+char" if _have_long_words(texts) else "word+bigram+lead"
+
+
+def _have_long_words(texts: list[str]) -> bool:
+    """Compounds and inflected forms seldom recur whole, but their parts do."""
+    sample = " ".join(text[:500] for text in texts[:: 1 + len(texts) // 200])
+    lengths = list(map(len, _SPACED_WORD.findall(sample)))
+    return sum(length >= _LONG_WORD for length in lengths) > _MANY_LONG_WORDS * len(lengths)
 
 
 def _batches(texts: list[str]) -> list[list[str]]:

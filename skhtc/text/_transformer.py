@@ -55,8 +55,9 @@ class TextFeatures(TransformerMixin, BaseEstimator):
         The terms to count, joined by "+": "word"; "bigram", pairs of words; "char", character
         n-grams within words; and "lead", which counts a text's first 16 words twice, as they
         often hold its title. "auto" is "word+bigram+char" if the training texts average under 200
-        characters, and otherwise "word+bigram+lead". Words, pairs and n-grams are normalised
-        apart and weighted 1, 0.6 and 1.3, and then the row gets unit length.
+        characters, and otherwise "word+bigram+lead", with "char" too where long words are common,
+        as in German or Russian. Words, pairs and n-grams are normalised apart and weighted 1, 0.6
+        and 1.3, and then the row gets unit length.
     char_range : (int, int), default=(3, 4)
         The shortest and longest character n-grams.
     min_df : int, default=1

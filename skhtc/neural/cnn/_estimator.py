@@ -17,7 +17,7 @@ from skhtc._labels.training_set import TrainingSet
 from skhtc._local.branches import Branches
 from skhtc._storage.parts import Part
 from skhtc._utils import validation as check
-from skhtc._utils.ragged import Array
+from skhtc._utils.ragged import Array, SparseRows
 from skhtc.hierarchy import Hierarchy
 from skhtc.neural._estimator import LOOP_RULES, SHARE, NeuralClassifier, Run, documented
 from skhtc.neural._training import Loss, Stage
@@ -34,13 +34,21 @@ def local_loss(branches: Branches, data: TrainingSet, smoothing: float, hardware
     # Among many siblings, the negatives' smoothing must not add up to a label of its own.
     n_siblings = np.diff(branches.starts)[branches.runs]
     low, high = smoothing * np.minimum(1, _MOST_SMOOTHED / n_siblings), 1 - smoothing
+    heads_of_run = SparseRows.one_each(branches.runs).select(~branches.is_certain)
+    heads_of_run = heads_of_run.to_csr(members.shape[1]).T.tocsr()
 
     def loss(logits: Tensor, rows: Array) -> Tensor:
-        counts = members[rows].toarray()[:, branches.runs] & ~branches.is_certain
-        targets = hardware.tensor(np.where(positives[rows].toarray(), high, low).astype(np.float32))
-        return functional.binary_cross_entropy_with_logits(
-            logits, targets, hardware.tensor(counts).float(), reduction="none"
-        ).sum(dim=1)
+        documents, heads = (members[rows] @ heads_of_run).nonzero()
+        if len(heads) == 0:  # there is nothing to choose
+            return 0 * logits.sum(dim=1)
+        targets = np.where(positives[rows[documents], heads], high, low[heads])
+        places = hardware.tensor(documents.astype(np.int64))
+        losses = functional.binary_cross_entropy_with_logits(
+            logits[places, hardware.tensor(heads.astype(np.int64))],
+            hardware.tensor(targets.astype(np.float32)),
+            reduction="none",
+        )
+        return losses.new_zeros(len(rows)).index_add(0, places, losses)
 
     return loss
 
