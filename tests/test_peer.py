@@ -164,6 +164,29 @@ def test_a_frozen_encoder_stays_and_may_spill_to_disk(peer, encoder, monkeypatch
     )
 
 
+@pytest.mark.parametrize("held_out", [0.0, 0.2])
+def test_only_a_frozen_encoder_interpolates_among_its_exemplars(peer, held_out):
+    clf = peer(freeze_encoder=True, validation_fraction=held_out).fit(X, Y)
+    model = clf._model
+    directions, columns = (model.weights[f"exemplars.{n}"] for n in ("directions", "columns"))
+    assert np.mean(model.aids.interpolation.match(directions).argmax(axis=1) == columns) > 0.9
+    with_it, model.aids = clf.predict_proba(X), model.aids._replace(interpolation=None)
+    assert not np.allclose(clf.predict_proba(X), with_it)
+    clf.set_params(freeze_encoder=False, warm_start=True, epochs=1).fit(X, Y)
+    assert clf._model.aids.interpolation is None
+
+
+@pytest.mark.parametrize("has_validation", [False, True])
+def test_the_word_model_knows_codes_that_the_encoder_cannot_read(peer, has_validation):
+    texts = [f"the the the the qq{list(WORDS).index(label)}zx" for label in Y]
+    validation = {"X_val": texts, "y_val": Y} if has_validation else {}
+    with_it, without = (
+        peer(epochs=3, max_length=4, word_model=flag).fit(texts, Y, **validation)
+        for flag in (True, False)
+    )
+    assert with_it.score(texts, Y) > 0.9 and without.score(texts, Y) < 0.5
+
+
 def test_the_label_encoder_runs_once_for_all_predictions(peer, monkeypatch):
     clf, calls, forward = peer(epochs=1).fit(X, Y), [], LabelEncoder.forward
     monkeypatch.setattr(LabelEncoder, "forward", lambda *a: calls.append(1) or forward(*a))

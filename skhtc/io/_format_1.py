@@ -249,7 +249,7 @@ def _peer(model: _Object, estimator: _Object) -> Part:
         "confusion": estimator["confusion_"],
         "label_embeddings": estimator["label_embeddings_"],
         "eight_bits": False,
-        "interpolation": None,
+        "aids": {"interpolation": None, "words": None},
         "documents": None,
     }
 

@@ -145,15 +145,14 @@ class NeuralModel(Model):
     def texts(self, X: Inputs) -> list[str]:
         return X.texts(self.tokenizer.max_length)
 
-    def batches(self, tokens: Sequences) -> Batches:
-        """What the network is given for some texts."""
-        return tokens
+    def score_tokens(self, tokens: Sequences, X: Inputs, query: Query) -> SparseRows:
+        network, hardware = self.running
+        return score_rows(network, tokens, np.arange(len(X)), hardware, query)
 
     @fork_safe
     def scores(self, X: Inputs, query: Query) -> Scores:
-        network, hardware = self.running
         tokens = self.tokenizer(self.texts(X))
-        scores = score_rows(network, self.batches(tokens), np.arange(len(X)), hardware, query)
+        scores = self.score_tokens(tokens, X, query)
         # Unknown words become padding in a model that has its own vocabulary.
         is_unknown = np.maximum.reduceat(tokens.items, tokens.bounds[:-1]) == 0
         return Scores.of(scores, is_unknown)

@@ -62,6 +62,9 @@ class PeerHTCClassifier(NeuralClassifier):
         label. Training draws each text towards those of its label, and a prediction favours a label
         whose nearest one is close or, with a frozen encoder, that resembles the labels of those
         around it. It helps rare labels.
+    word_model : bool, default=True
+        Under the softmax over paths, add the scores of a linear model of the words, as far as
+        held-out documents bear them out. It knows the brands and codes that an encoder blurs.
     epochs : int or "auto", default="auto"
         The passes of the main stage. "auto" is 3, or 2 with under ten documents a label or in a
         warm start, or 6 for the flattened head. Small data gets more.
@@ -136,6 +139,7 @@ class PeerHTCClassifier(NeuralClassifier):
         "label_dim": check.integer(1),
         "n_peers": check.NONE | check.integer(1),
         "n_exemplars": check.integer(0),
+        "word_model": check.BOOLEAN,
         "warmup_epochs": check.integer(1),
         "retrain": check.BOOLEAN,
         "learning_rate": check.POSITIVE | check.AUTO,
@@ -160,6 +164,7 @@ class PeerHTCClassifier(NeuralClassifier):
         label_dim: int = 64,
         n_peers: int | None = 16,
         n_exemplars: int = 32,
+        word_model: bool = True,
         epochs: int | str = "auto",
         warmup_epochs: int = 1,
         retrain: bool = False,
@@ -205,6 +210,7 @@ class PeerHTCClassifier(NeuralClassifier):
         self.label_dim = label_dim
         self.n_peers = n_peers
         self.n_exemplars = n_exemplars
+        self.word_model = word_model
         self.epochs = epochs
         self.warmup_epochs = warmup_epochs
         self.retrain = retrain
@@ -263,6 +269,7 @@ class PeerHTCClassifier(NeuralClassifier):
             "label_dim": 256,
             "n_peers": None,
             "n_exemplars": 0,
+            "word_model": False,
             "epochs": 20,
             "warmup_epochs": 20,
             "retrain": True,

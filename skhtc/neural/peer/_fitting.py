@@ -108,10 +108,11 @@ class Fit:
             if model.confusion is not None:
                 importance = importance_of(run.data.indicator, model.confusion, settings.tau)
             stages.train(network, MAIN, self._epochs, importance)
-            exemplars, held_out = stages.finish(network, run.query)
+            exemplars, model.aids, held_out = stages.finish(
+                network, run.query, reads_words=self._reads_words
+            )
         model.weights, model.history = network.weights(), trainer.history
         model.label_embeddings, model.record = label_embeddings(network), self._record(exemplars)
-        model.interpolation = network.interpolation
         model.adopt(network, stages.reader)
         return model, held_out and HeldOut(held_out.scores, held_out.rows - self._n_added)
 
@@ -163,7 +164,6 @@ class Fit:
             confusion=inheritance.between_nodes(earlier.confusion),
             dropout=float(self.settings.dropout),
             allows_eight_bits=True,
-            interpolation=None,
         )
         return Origin(model, earlier.running[0].encoder, earlier.weights)
 
@@ -185,6 +185,12 @@ class Fit:
         return self.settings.freeze_encoder or is_inherited
 
     @property
+    def _reads_words(self) -> bool:
+        """A model of the new documents' words alone would speak against all earlier labels."""
+        lacks_texts = self.inheritance is not None and self.inheritance.keeps_encoder
+        return self.settings.word_model and not lacks_texts
+
+    @property
     def _epochs(self) -> int:
         settings = self.settings
         if self.inheritance is not None and settings.epochs == "auto":
@@ -194,7 +200,7 @@ class Fit:
             return settings._count_epochs(n_rows, 2 * _USUAL_EPOCHS)
         # The tied head starts from what is known, and soon has a few documents a label by heart.
         usual = _USUAL_EPOCHS if self._ampleness == 1 else _FEW_EPOCHS
-        return settings._count_epochs(n_rows, usual, fewest_steps=150)
+        return settings._count_epochs(n_rows, usual, fewest_steps=100 if self._is_frozen else 150)
 
     @property
     def _warm_up_passes(self) -> float:

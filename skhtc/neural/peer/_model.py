@@ -1,25 +1,27 @@
 """A fitted PeerHTC model."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
+import numpy as np
 import torch
 from scipy import sparse
 from torch import nn
 
+from skhtc._decisions.query import Query
 from skhtc._labels.space import LabelSpace
 from skhtc._storage.parts import Part, expect_kind
-from skhtc._utils.ragged import Array
-from skhtc.neural._network import Batches, NeuralModel
+from skhtc._utils.ragged import Array, SparseRows
+from skhtc.neural._network import NeuralModel, infer, score_rows
+from skhtc.neural.peer._aids import Aids
 from skhtc.neural.peer._exemplars import Exemplars
 from skhtc.neural.peer._heads import FLATTENED_LAYERS, FlattenedHead, TiedHead
 from skhtc.neural.peer._label_encoder import LabelEncoder
 from skhtc.neural.peer._network import PeerNetwork
 from skhtc.neural.peer._record import Record
-from skhtc.semantic._interpolation import Interpolation
 from skhtc.text._bert_graph import bert_graph, is_plain_bert
 from skhtc.text._hardware import Hardware
 from skhtc.text._inputs import Evidence, Inputs
@@ -73,7 +75,7 @@ class PeerModel(NeuralModel):
     adjacency: sparse.csr_array | None
     sums_paths: bool
     allows_eight_bits: bool = True  # not if it was calibrated without them
-    interpolation: Interpolation | None = None
+    aids: Aids = field(default_factory=Aids)
     record: Record | None = None
     dropout: float = 0.0  # only training needs it
     # What training found, for users to look at.
@@ -112,7 +114,6 @@ class PeerModel(NeuralModel):
                 torch.tensor(self.weights[f"exemplars.{n}"]) for n in ("directions", "columns")
             )
             network.exemplars = Exemplars(next(parts), next(parts), len(space.candidates))
-        network.interpolation = self.interpolation
         return network
 
     @property
@@ -144,8 +145,18 @@ class PeerModel(NeuralModel):
             self.running = network.eval(), Hardware.for_predicting("cpu", "float32")
             self.reader = reader
 
-    def batches(self, tokens: Sequences) -> Batches:
-        return tokens if self.reader is None else self.reader(tokens)
+    def score_tokens(self, tokens: Sequences, X: Inputs, query: Query) -> SparseRows:
+        (network, hardware), rows = self.running, np.arange(len(X))
+        texts = tokens if self.reader is None else self.reader(tokens)
+        if not any(self.aids):
+            return score_rows(network, texts, rows, hardware, query)
+        groups, parts = [], []
+        for group, output in infer(network, texts, rows, hardware, network.label_scores):
+            scores, directions = (tensor.cpu().numpy() for tensor in output)
+            table = self.aids.add_to(scores, directions, X.take(group))
+            groups.append(group)
+            parts.append(query.take(group).select(table, self.space.candidates, self.space))
+        return SparseRows.in_order(parts, groups)
 
     def evidence(self, X: Inputs, nodes: list[int]) -> list[Evidence]:
         (text,) = self.texts(X)
@@ -155,9 +166,9 @@ class PeerModel(NeuralModel):
         return [X.trace(list(zip(words, column, strict=True))) for column in columns]
 
     def to_parts(self) -> tuple[Part, Part]:
-        fields = {key: getattr(self, field) for field, key in _STORED_AS.items()}
+        fields = {key: getattr(self, name) for name, key in _STORED_AS.items()}
         fields["documents"] = self.record and self.record.to_part()
-        fields["interpolation"] = self.interpolation and self.interpolation.to_part()
+        fields["aids"] = self.aids.to_part()
         return self.tokenizer.to_part(), {"kind": "peer", **fields}
 
     @classmethod
@@ -165,13 +176,12 @@ class PeerModel(NeuralModel):
         cls, features: Part, part: Part, space: LabelSpace, device: str, precision: str
     ) -> "PeerModel":
         expect_kind(part, "peer")
-        fields = {field: part[key] for field, key in _STORED_AS.items()}
+        fields = {name: part[key] for name, key in _STORED_AS.items()}
         fields["record"] = part["documents"] and Record.from_part(
             part["documents"], len(space.graph)
         )
-        if part["interpolation"] is not None:
-            sizes = len(space.candidates), part["weights"]["exemplars.directions"].shape[1]
-            fields["interpolation"] = Interpolation.from_part(part["interpolation"], *sizes)
+        width = part["weights"].get("exemplars.directions", np.zeros((0, 0))).shape[1]
+        fields["aids"] = Aids.from_part(part["aids"], space, width)
         tokenizer = Tokenizer.from_part(features)
         model = cls(tokenizer=tokenizer, space=space, device=device, precision=precision, **fields)
         model.check_weights()

@@ -4,7 +4,6 @@ from typing import Any, Self
 
 import numpy as np
 import torch
-from scipy.special import log_softmax
 from torch import Tensor, nn
 
 from skhtc._decisions.query import Query
@@ -14,10 +13,10 @@ from skhtc.neural._network import Network
 from skhtc.neural.peer._exemplars import Exemplars
 from skhtc.neural.peer._heads import FlattenedHead, TiedHead
 from skhtc.neural.peer._label_encoder import LabelEncoder, buffer
-from skhtc.semantic._interpolation import Interpolation
 from skhtc.text._transformers import layers_of, pool, run_layers, token_states
 
 _MOST_ATTENTION_WEIGHTS = 2**25
+_NODES_A_STEP, _LONGEST_PERIOD = 300, 8
 
 
 class Paths(nn.Module):
@@ -59,12 +58,15 @@ class PeerNetwork(Network):
         self.paths, self.space, self.pooling = Paths(space), space, pooling
         self.most_tokens = min(self.most_tokens, _MOST_ATTENTION_WEIGHTS // len(embeddings))
         self.exemplars: Exemplars | None = None
-        self.interpolation: Interpolation | None = None
         self.n_frozen_layers: int | None = None
         self._settled_labels: Tensor | None = None
+        # Under the tied head the label encoder only corrects V, and slowly, but it is costly.
+        is_tied = isinstance(head, TiedHead)
+        self._period = min(1 + is_tied * len(embeddings) // _NODES_A_STEP, _LONGEST_PERIOD)
+        self._refined, self._n_batches = torch.zeros(0), 0
 
     def train(self, mode: bool = True) -> Self:
-        self._settled_labels = None
+        self._settled_labels, self._n_batches = None, 0
         return super().train(mode)
 
     def synchronise(self) -> None:
@@ -78,10 +80,14 @@ class PeerNetwork(Network):
     # Compiled by torch 2.13, the label encoder gives other numbers, with gradients a fifth off.
     @torch.compiler.disable
     def labels(self) -> Tensor:
-        """H*. Outside training it is computed once."""
+        """H*. The label encoder runs once in a period of training batches, and once outside."""
         if self._settled_labels is not None:
             return self._settled_labels
-        labels = self.head.embed(self.embeddings, self.label_encoder(self.embeddings))
+        refined = self._refined
+        if self._n_batches % self._period == 0:
+            refined = self.label_encoder(self.embeddings)
+        self._refined, self._n_batches = refined.detach(), self._n_batches + 1
+        labels = self.head.embed(self.embeddings, refined)
         if not self.training:
             self._settled_labels = labels.detach()
         return labels
@@ -119,16 +125,18 @@ class PeerNetwork(Network):
     def attention(self, items: Tensor, mask: Tensor) -> Tensor:
         return self.head.attention(self.encode(items, mask), self.labels(), mask)
 
-    def node_scores(self, *inputs: Tensor, query: Query) -> SparseRows:
-        logits, directions = self(*inputs)
-        if self.space.multilabel:
-            nodes = np.flatnonzero(self.space.n_candidates_under)
-            scores = nn.functional.logsigmoid(logits[:, nodes])
-            return query.select(scores.cpu().numpy(), nodes, self.space)
+    def label_scores(self, items: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        """For one label a document: each label's logit, and each text's direction."""
+        logits, directions = self(items, mask)
         scores = self.paths(logits)
         if self.exemplars is not None:
             scores = scores + self.exemplars.strength * self.exemplars(directions)
-        table = scores.cpu().numpy()
-        if self.interpolation is not None:
-            table = table + self.interpolation.match(directions.cpu().numpy())
-        return query.select(log_softmax(table, axis=1), self.space.candidates, self.space)
+        return scores, directions
+
+    def node_scores(self, *inputs: Tensor, query: Query) -> SparseRows:
+        if self.space.multilabel:
+            nodes = np.flatnonzero(self.space.n_candidates_under)
+            scores = nn.functional.logsigmoid(self(*inputs)[0][:, nodes])
+        else:
+            nodes, scores = self.space.candidates, self.label_scores(*inputs)[0].log_softmax(dim=1)
+        return query.select(scores.cpu().numpy(), nodes, self.space)

@@ -9,19 +9,15 @@ import numpy as np
 import torch
 from scipy import sparse
 
-from skhtc._decisions.query import HeldOut, Query, Scores
+from skhtc._decisions.query import HeldOut, Query
 from skhtc._labels.exemplars import choose_exemplars
-from skhtc._utils.ragged import Array, SparseRows, restoring_order
-from skhtc._utils.regression import softmax
+from skhtc._utils.ragged import Array, SparseRows
 from skhtc.neural._network import Batches, Weights, infer
 from skhtc.neural._training import Stage, Trainer
+from skhtc.neural.peer._aids import Aids, Weighing
 from skhtc.neural.peer._confusion import confusion_of
 from skhtc.neural.peer._exemplars import (
-    USUAL_ALONE,
-    USUAL_TOGETHER,
     Exemplars,
-    interpolate,
-    weigh_exemplars,
 )
 from skhtc.neural.peer._label_encoder import group_bounds
 from skhtc.neural.peer._losses import weighted_bce, weighted_paths, with_neighbours
@@ -216,54 +212,24 @@ class Stages:
         checkpoints.write("peers", dict(zip(names, tensors, strict=True)))
         return graphs
 
-    def finish(self, network: PeerNetwork, query: Query) -> tuple[Array, HeldOut | None]:
+    def finish(
+        self, network: PeerNetwork, query: Query, *, reads_words: bool
+    ) -> tuple[Array, Aids, HeldOut | None]:
         """Renew the exemplars, whose rows it returns, and score held-out rows as `predict` will."""
-        trainer, data, hardware = self.trainer, self.trainer.data, self.trainer.hardware
+        trainer, rows = self.trainer, np.zeros(0, dtype=int)
         texts: Batches = trainer.sequences
         if self.n_frozen_layers is not None:
-            self.reader = self.model.reader_of(network.encoder, hardware, None)
+            self.reader = self.model.reader_of(network.encoder, trainer.hardware, None)
             texts = self._batches(self.tokens)
             network.freeze(None)
-        if not self.n_exemplars:
-            return np.zeros(0, dtype=int), trainer.score_held_out(network, query, texts)
-        rows = self._exemplar_rows(data.trainable)
-        network.exemplars = self._exemplars(network, texts, rows, self._columns[rows])
-        strengths, held_out = USUAL_TOGETHER if self._interpolates else USUAL_ALONE, None
-        if data.held_out is not None:
-            trained = network.exemplars.subset(hardware.tensor(~np.isin(rows, data.held_out)))
-            scores, cosines = self._held_out_tables(network, trained, texts)
-            truth, labels = data.labels_of(data.held_out), data.space.candidates
-            strengths = weigh_exemplars(scores, cosines, strengths, truth, labels)
-            table = np.log(softmax(scores + np.tensordot(strengths, cosines, 1)))
-            held_out = HeldOut(Scores.of(query.select(table, labels, data.space)), data.held_out)
-        network.exemplars.strength.fill_(strengths[0])
-        if self._interpolates:
-            network.interpolation = interpolate(network.exemplars, trainer.seed).times(strengths[1])
-        return rows, held_out
-
-    @property
-    def _interpolates(self) -> bool:
-        """Fine-tuning draws related texts together by itself."""
-        return self.n_frozen_layers is None
-
-    def _held_out_tables(
-        self, network: PeerNetwork, trained: Exemplars, texts: Batches
-    ) -> tuple[Array, Array]:
-        """The network's scores, and the cosines that the exemplars of the other rows add."""
-        trainer, hardware = self.trainer, self.trainer.hardware
-        assert trainer.data.held_out is not None
-        groups, parts = [], []
-        for group, (logits, directions) in infer(network, texts, trainer.data.held_out, hardware):
-            groups.append(group)
-            parts.append((network.paths(logits), trained(directions), directions))
-        order = restoring_order(groups)
-        scores, nearest, directions = (
-            torch.cat(part).cpu().numpy()[order] for part in zip(*parts, strict=True)
-        )
-        cosines = [nearest]
-        if self._interpolates:
-            cosines.append(interpolate(trained, trainer.seed).match(directions))
-        return hardware.agree_on((scores, np.stack(cosines)))
+        if not self.model.sums_paths:
+            return rows, Aids(), trainer.score_held_out(network, query, texts)
+        if self.n_exemplars:
+            rows = self._exemplar_rows(trainer.data.trainable)
+            network.exemplars = self._exemplars(network, texts, rows, self._columns[rows])
+        # Fine-tuning draws related texts together by itself.
+        interpolates = self.n_frozen_layers is None
+        return rows, *Weighing(trainer, network, texts, rows, interpolates, reads_words).fit(query)
 
     @cached_property
     def _columns(self) -> Array:
