@@ -130,8 +130,9 @@ def test_a_text_does_not_depend_on_its_batch_or_the_threads():
     clf = SemanticClassifier(hierarchy=SHOP).fit(X, Y)
     texts = [*GOODS, "a much longer text about a lamp " * 30]
     together = clf.predict_proba(texts)
-    alone = np.vstack([clf.set_params(n_jobs=1).predict_proba([text]) for text in texts])
-    np.testing.assert_allclose(alone, together, rtol=1e-6)
+    for n_jobs in 1, 2:
+        alone = np.vstack([clf.set_params(n_jobs=n_jobs).predict_proba([text]) for text in texts])
+        np.testing.assert_allclose(alone, together, rtol=1e-6)
 
 
 def test_memory_encodes_each_text_once(encoder, tmp_path, monkeypatch):

@@ -19,8 +19,8 @@ X, Y = shop(noise=0.3)
 
 
 def plain(clf):
-    """Without exemplars, whose updates depend on how a batch is divided."""
-    return clf.set_params(n_exemplars=0) if hasattr(clf, "n_exemplars") else clf
+    """The network alone. The exemplars' updates depend on how a batch is divided."""
+    return clf.set_params(n_exemplars=0, word_model=False) if hasattr(clf, "n_exemplars") else clf
 
 
 def test_the_seed_decides_the_model(neural):
@@ -178,10 +178,13 @@ from helpers import *
 torch.set_num_threads(2)
 models = [make_estimator(kind, sys.argv[1]).fit(*shop()) for kind in ("cnn", "peer", "semantic")]
 texts = [text * 8 for text in shop(40)[0]]
-expected = [model.predict(texts).tolist() for model in models]
+def answers():
+    batches = texts, [texts[0] * 4]  # one long text runs on threads of its own
+    return [model.predict(batch).tolist() for model in models for batch in batches]
+expected = answers()
 if os.fork() == 0:
     signal.alarm(60)
-    os._exit([model.predict(texts).tolist() for model in models] != expected)
+    os._exit(answers() != expected)
 print(os.wait()[1])
 """
     assert run_python(code, encoder) == "0"

@@ -128,10 +128,13 @@ class Glossary:
             synonyms = np.array(list(chain.from_iterable(lists)))
             synonyms = unit(synonyms - _CENTRING * vectors.sum(axis=0) / (len(vectors) + 3))
             synonyms += np.repeat(of_path, np.diff(starts), axis=0)
-        scale = np.float32(1 + _PATH_WEIGHT)
-        return cls(
-            (own + of_path).astype(np.float32) / scale, synonyms.astype(np.float32) / scale, starts
-        )
+        # Or a label that closely resembles its relatives would be favoured for every text.
+        lengths = np.linalg.norm(own + of_path, axis=1, keepdims=True)
+        usual = lengths.sum() / max(np.count_nonzero(lengths), 1)
+        scales = usual / np.where(lengths > 0, lengths, 1) / (1 + _PATH_WEIGHT)
+        directions = scales * (own + of_path)
+        synonyms *= np.repeat(scales, np.diff(starts), axis=0)
+        return cls(directions.astype(np.float32), synonyms.astype(np.float32), starts)
 
     def match(self, vectors: Array) -> Array:
         cosines = products(vectors, self.directions)

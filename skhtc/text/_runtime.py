@@ -1,5 +1,6 @@
 """Running an encoder's graph on the CPU, through ONNX Runtime."""
 
+import os
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
@@ -12,16 +13,17 @@ from skhtc._utils.ragged import Array
 from skhtc.text._tokens import Sequences
 
 _MOST_TEXTS_A_TASK = 64
+_LONG_TEXT, _MOST_THREADS_A_TEXT = 48, 4  # in tokens; a shorter one does not repay threads
 _SLOWER_FUSED = ["SkipLayerNormFusion"]  # on a CPU, it takes several times as long as its parts
 
 
-@lru_cache(maxsize=2)
-def open_session(graph: bytes) -> Any:
+def _start_session(graph: bytes, n_threads: int) -> Any:
     with keeping_global_state():
         import onnxruntime
 
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1  # texts side by side scale better, and survive a fork
+    options.intra_op_num_threads = n_threads
+    options.add_session_config_entry("session.force_spinning_stop", "1")  # rest between calls
     options.log_severity_level = 3
     try:
         return onnxruntime.InferenceSession(
@@ -31,15 +33,30 @@ def open_session(graph: bytes) -> Any:
         raise ValueError(f"the encoder's graph cannot be run: {error}") from error
 
 
+@lru_cache(maxsize=2)
+def open_session(graph: bytes) -> Any:
+    """On one thread, as texts side by side scale better."""
+    return _start_session(graph, 1)
+
+
+_threaded_session = lru_cache(maxsize=1)(_start_session)
+if hasattr(os, "register_at_fork"):  # a child would wait for threads that it does not have
+    os.register_at_fork(before=_threaded_session.cache_clear)
+
+
 def run_graph(graph: bytes, tokens: Sequences, n_jobs: int | None) -> Iterator[list[Array]]:
     """The graph's output for each text, a few texts at a time and in order.
 
     Each text is a call of its own. The graph scales its 8-bit numbers by all that it is given, so
     in a batch a text's vector would depend on the others.
     """
-    session, n_texts = open_session(graph), len(tokens.bounds) - 1
+    n_texts, n_threads = len(tokens.bounds) - 1, count_threads(n_jobs)
+    if n_texts == 1 and n_threads > 1 and len(tokens.items) >= _LONG_TEXT:
+        session = _threaded_session(graph, min(n_threads, _MOST_THREADS_A_TEXT))
+    else:
+        session = open_session(graph)
     ids, bounds = tokens.items.astype(np.int64)[None], tokens.bounds.tolist()
-    step = max(1, min(_MOST_TEXTS_A_TASK, n_texts // (2 * count_threads(n_jobs))))
+    step = max(1, min(_MOST_TEXTS_A_TASK, n_texts // (2 * n_threads)))
 
     def run(start: int) -> list[Array]:
         rows = range(start, min(start + step, n_texts))
