@@ -75,9 +75,9 @@ def _profiles(X: sparse.csr_array, rows: Array, members: sparse.csr_array) -> sp
 
 
 def _cluster(profiles: sparse.csr_array) -> Array:
-    """Spherical k-means into about the root of their number, of about equal sizes."""
+    """Spherical k-means into clusters of about equal sizes."""
     n_children = profiles.shape[0]
-    n_clusters = math.isqrt(n_children)
+    n_clusters = math.isqrt(n_children // 2)  # every document meets every bundle, so they cost more
     # Folding the features bounds the centroids' memory, and blurs them only a little.
     width = min(profiles.shape[1], _MOST_CENTROID_ENTRIES // n_clusters)
     clusters = _k_means(

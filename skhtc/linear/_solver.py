@@ -97,6 +97,12 @@ def _measure_rows(
         store(norms, row, norm)
 
 
+@helper
+def _clear(table: Array) -> None:
+    for row in range(len(table)):
+        store(table, row, fill(0.0))
+
+
 @kernel
 def fit_jobs(
     x_indptr: Array,
@@ -131,7 +137,10 @@ def fit_jobs(
     local_of, feature_of = np.zeros(n_features, np.int32), np.empty(n_features + 1, np.int32)
     statistics, place_of = np.zeros((n_features, 4), np.float32), np.empty(len(x_rows), np.int64)
     lane_costs, lane_shares = np.empty((3, WIDTH), np.float32), np.empty((2, WIDTH), np.float32)
-    size, most_passes = np.int64(0), 1
+    # Fresh memory for each block would cost nearly as much as solving it.
+    all_weights = np.empty((n_features + 1, WIDTH), np.float32)
+    all_divisors = np.empty((n_features if is_bayesian else 0, WIDTH), np.float32)
+    columns, size, most_passes = np.empty(0, np.int32), np.int64(0), 1
     for job in range(len(member_indptr) - 1):
         n_rows, n_entries = member_indptr[job + 1] - member_indptr[job], 0
         spans, row_costs = np.empty((n_rows, 3), np.int64), np.empty(n_rows, np.float32)
@@ -141,7 +150,8 @@ def fit_jobs(
             spans[i, 0], spans[i, 1], spans[i, 2] = n_entries, start, end - start
             n_entries += end - start
             place_of[example], row_costs[i] = i, costs[example]
-        columns = np.empty(n_entries, np.int32)
+        if n_entries > len(columns):
+            columns = np.empty(n_entries, np.int32)
         n_columns = _renumber_columns(
             x_columns, x_values, spans, row_costs, local_of, feature_of, statistics, columns
         )
@@ -158,14 +168,15 @@ def fit_jobs(
                     lane_costs[side, lane] = class_costs[side, branch]
                     lane_shares[side, lane] = shares[side, branch]
                 lane_costs[_IN_USE, lane] = lane < n_lanes
-            penalty_divisors = np.zeros((n_columns if is_bayesian else 0, WIDTH), np.float32)
+            weights, penalty_divisors = all_weights[: n_columns + 1], all_divisors[:n_columns]
+            _clear(weights)
+            _clear(penalty_divisors)
             if is_bayesian:
                 _ease_penalties(
                     columns, spans, row_costs, signs, statistics, lane_shares, penalty_divisors
                 )
             if is_bayesian or first == branch_indptr[job]:
                 _measure_rows(columns, x_values, spans, penalty_divisors, norms)
-            weights = np.zeros((n_columns + 1, WIDTH), np.float32)
             n_passes = descend(
                 columns=columns,
                 values=x_values,
