@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.metrics import f1_score
 
 from skhtc import Hierarchy
 from skhtc.metrics import hierarchical_f1_score, hierarchical_precision_recall_fscore_support
@@ -89,6 +90,12 @@ def scores(true: Any, predicted: Any) -> dict[str, float]:
         "hF1": hierarchical_f1_score(true, predicted),
         "macro-F1": float(f1[support > 0].mean()),
     }
+
+
+def challenge_score(true: Any, predicted: Any) -> float:
+    """MWPD 2020's measure: the mean over the levels of the weighted F1 of the names, times 100."""
+    levels = [np.array([label.split(" > ") for label in y]).T for y in (true, predicted)]
+    return 100 * np.mean([f1_score(a, b, average="weighted") for a, b in zip(*levels, strict=True)])
 
 
 def timed(function: Callable[[], Any], repeats: int = 1) -> tuple[float, Any]:

@@ -5,21 +5,24 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from common import DATA_SETS, Results, argument_parser, first_rows, load, show, taxonomy, timed
+from common import (
+    DATA_SETS,
+    Results,
+    argument_parser,
+    challenge_score,
+    first_rows,
+    load,
+    show,
+    taxonomy,
+    timed,
+)
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import f1_score
 
 import skhtc
 from skhtc.metrics import hierarchical_f1_score
 
 SIZES = ["0", "unlabelled", "200", "1000", "all", "tenth removed"]
 MODELS = ["semantic", "linear", "vectors and LR", "peer-frozen"]
-
-
-def challenge_score(true: Any, predicted: Any) -> float:
-    """MWPD 2020's measure: the mean over the levels of the weighted F1 of the names, times 100."""
-    levels = [np.array([label.split(" > ") for label in y]).T for y in (true, predicted)]
-    return 100 * np.mean([f1_score(a, b, average="weighted") for a, b in zip(*levels, strict=True)])
 
 
 def vectors_and_lr(semantic: Any, train: Any, texts: list[str]) -> Any:

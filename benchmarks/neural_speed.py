@@ -1,15 +1,13 @@
 """Documents a second of the neural estimators, beside the same work in plain PyTorch."""
 
-import tempfile
+from functools import partial
 from typing import Any
 
 import torch
 from common import MINILM, argument_parser, load, sample, scores, show, timed
 from plain import BATCH_SIZE, PaddedCNN, PlainClassifier, fine_tune
-from sklearn.model_selection import GridSearchCV
 
 import skhtc
-from skhtc.model_selection import HierarchicalKFold
 
 HAS_GPU = torch.cuda.is_available()
 # The data set, training and test documents, epochs and tokens.
@@ -47,7 +45,7 @@ def compare(options: Any, workload: str, fits: Any) -> None:
     show(rows)
 
 
-def peer(options: Any) -> None:
+def peer(workload: str, options: Any) -> None:
     def fits(train: Any, epochs: int, max_length: int) -> dict[str, Any]:
         budget = {"epochs": epochs - 1, "max_length": max_length, "validation_fraction": 0.0}
         ours = skhtc.PeerHTCClassifier(
@@ -66,13 +64,12 @@ def peer(options: Any) -> None:
         }
         if HAS_GPU:
             authors = skhtc.PeerHTCClassifier.from_paper(
-                precision="float32", warmup_epochs=1, **budget
+                encoder=options.encoder, precision="float32", warmup_epochs=1, **budget
             )
             models["the authors' sizes, float32"] = lambda: authors.fit(*train)
         return models
 
-    for workload in ("short", "long"):
-        compare(options, workload, fits)
+    compare(options, workload, fits)
 
 
 def cnn(options: Any) -> None:
@@ -97,22 +94,8 @@ def cnn(options: Any) -> None:
         compare(options, workload, fits)
 
 
-def grid(options: Any) -> None:
-    train = sample(*load(options.data, "clinc150", "train"), 300)
-    candidates = {"tau": [0, 1.2, 2.4], "gcn_strategy": ["level_wise", "whole_hierarchy"]}
-    rows = []
-    with tempfile.TemporaryDirectory() as folder:
-        for memory in None, folder:
-            clf = skhtc.PeerHTCClassifier(options.encoder, epochs=1, batch_size=32, memory=memory)
-            search = GridSearchCV(clf, candidates, cv=HierarchicalKFold(2), refit=False)
-            seconds, _ = timed(lambda search=search: search.fit(*train))
-            means = search.cv_results_["mean_test_score"].round(4).tolist()
-            rows.append({"memory": memory is not None, "seconds": seconds, "scores": means})
-    show(rows)
-
-
 def main() -> None:
-    parts = {"peer": peer, "cnn": cnn, "grid": grid}
+    parts = {"short": partial(peer, "short"), "long": partial(peer, "long"), "cnn": cnn}
     parser = argument_parser(__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
     parser.add_argument("--encoder", default="google-bert/bert-base-uncased" if HAS_GPU else MINILM)

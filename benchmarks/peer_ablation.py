@@ -1,68 +1,90 @@
-"""Table 3 of the PeerHTC paper: NA, six peer-label variants, the whole method and a flat model.
+"""Do PeerHTC's peer graph and tau help? Each variant beside the model with neither, seed by seed.
 
-With a GPU: three seeds on reuters21578 and naics2012. Without: one seed on naics2012's service
-sectors, 51 to 81. Every model gets the same documents and the same number of epochs in all.
+A seed draws the training texts and the initial weights. The main stage starts afresh, as in the
+paper, so that every variant has the same training and differs only in its graph and weights.
 """
 
 from typing import Any
 
 import pandas as pd
-import torch
-from common import MINILM, Results, argument_parser, load, scores
-from plain import BATCH_SIZE, fine_tune
+from common import Results, argument_parser, load, sample, scores, show
+from scipy import stats
 
 import skhtc
+from skhtc.neural.peer import _model
 
-EPOCHS = 5
 VARIANTS: dict[str, dict[str, Any]] = {
-    "flat": {},
-    "NA": {"gcn_strategy": None, "tau": 0, "epochs": EPOCHS},
-    **{
-        f"OPL, {strategy}, {source}": {
-            "gcn_strategy": strategy,
-            "adjacency": source.split("-")[0],
-            "tau": 0,
-        }
-        for strategy in ("whole_hierarchy", "level_wise")
-        for source in ("rank-train", "rank-test", "embedding")
-    },
-    "PeerHTC": {},
-    "PeerHTC, retrained after the warm-up": {"retrain": True},
+    "neither": {"gcn_strategy": None, "tau": 0},
+    "whole hierarchy": {"tau": 0},
+    "level-wise": {"gcn_strategy": "level_wise", "tau": 0},
+    "tau 1.2": {"gcn_strategy": None},
+    "whole hierarchy, tau 1.2": {},
+    "whole hierarchy, tau 2.4": {"tau": 2.4},
 }
+HEADS: dict[str, dict[str, Any]] = {
+    "paper": {
+        "head": "flattened",
+        "loss": "bce",
+        "label_dim": 16,
+        "head_learning_rate": 2e-3,
+        "warmup_epochs": 6,
+        "epochs": 20,
+    },
+    "default": {"word_model": False},  # which would hide what the network gains
+}
+NARROW_LAYERS = (512,)
 
 
-def measure(variant: str, seed: int, train: Any, test: Any, memory: Any) -> dict[str, float]:
-    if variant == "flat":
-        dtype = torch.bfloat16 if torch.cuda.is_available() else torch.float32
-        clf: Any = fine_tune(MINILM, *train, epochs=EPOCHS, max_length=256, dtype=dtype, seed=seed)
-    else:
-        budget = {"epochs": EPOCHS - 1, "batch_size": BATCH_SIZE, "validation_fraction": 0.0}
-        clf = skhtc.PeerHTCClassifier(
-            random_state=seed, memory=memory, **budget | VARIANTS[variant]
-        )
-        clf.fit(*train, X_unlabeled=test[0] if variant.endswith("rank-test") else None)
-    return scores(test[1], clf.predict(test[0]))
+def measure(options: Any, name: str, head: str, variant: str, seed: int) -> dict[str, float]:
+    train = sample(*load(options.data, name, "train"), options.rows, seed)
+    texts, true = sample(*load(options.data, name, options.split), options.rows)
+    clf = skhtc.PeerHTCClassifier(
+        options.encoder,
+        freeze_encoder=not options.fine_tune,
+        retrain=True,
+        max_length=100,
+        batch_size=64,
+        validation_fraction=0.1,
+        memory=options.results / "cache",
+        random_state=seed,
+        **HEADS[head] | VARIANTS[variant],
+    )
+    return scores(true, clf.fit(*train).predict(texts))
 
 
-def services(texts: list[str], labels: list[str]) -> tuple[list[str], list[str]]:
-    kept = [row for row, label in enumerate(labels) if "51" <= label[:2] <= "81"]
-    return [texts[row] for row in kept], [labels[row] for row in kept]
+def gains(runs: pd.DataFrame, metric: str) -> pd.Series:
+    """In points: the mean of "neither", and the others' gains on it with their 95% intervals."""
+    table = 100 * runs.pivot(index="seed", columns="variant", values=metric)[list(VARIANTS)]
+    differences = table.sub(table["neither"], axis=0)
+    margins = stats.t.ppf(0.975, len(table) - 1) * differences.sem()
+    cells = differences.mean().map("{:+.1f}".format) + margins.map(" ± {:.1f}".format)
+    cells["neither"] = f"{table['neither'].mean():.1f}"
+    return cells
 
 
 def main() -> None:
-    options = argument_parser(__doc__).parse_args()
-    has_gpu = torch.cuda.is_available()
+    parser = argument_parser(__doc__, ["clinc150", "mwpd_products", "reuters21578"])
+    parser.add_argument("--heads", nargs="+", choices=HEADS, default=list(HEADS))
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--rows", type=int, default=3000, help="to train on, and to test on")
+    parser.add_argument("--encoder", default="auto")
+    parser.add_argument("--split", default="test")
+    parser.add_argument("--fine-tune", action="store_true")
+    options = parser.parse_args()
+    _model.FLATTENED_LAYERS = NARROW_LAYERS  # the paper's take hours without a GPU
     results = Results(options.results, "peer_ablation")
-    for name in ["reuters21578", "naics2012"] if has_gpu else ["naics2012"]:
-        train, test = (load(options.data, name, split) for split in ("train", "test"))
-        if not has_gpu:
-            name, train, test = f"{name}, services", services(*train), services(*test)
-        for seed in range(3 if has_gpu else 1):
-            for variant in VARIANTS:
-                key = {"set": name, "variant": variant, "seed": seed}
-                results.run(key, measure, variant, seed, train, test, options.results / "cache")
-    table = pd.DataFrame(results.rows).groupby(["set", "variant"], sort=False)[["hF1", "macro-F1"]]
-    print(table.agg(["mean", "std"]).round(4).to_string())
+    setting = {name: getattr(options, name) for name in ("rows", "encoder", "split", "fine_tune")}
+    for name in options.sets:
+        for head in options.heads:
+            for seed in range(options.seeds):
+                for variant in VARIANTS:
+                    key = {"set": name, "head": head, "variant": variant, "seed": seed} | setting
+                    results.run(key, measure, options, name, head, variant, seed)
+    show(
+        {"set": name, "head": head, "metric": metric, **gains(runs, metric)}
+        for (name, head), runs in pd.DataFrame(results.rows).groupby(["set", "head"], sort=False)
+        for metric in ("hF1", "macro-F1")
+    )
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from accuracy import ESTIMATORS
+from accuracy import MODELS, add_model_options, make
 from common import DATA_SETS, Results, argument_parser, load, show, splits_of
 
 import skhtc
@@ -31,12 +31,12 @@ def precision_and_coverage(answers: Any, true: list[Any]) -> tuple[float, float]
     return float(np.mean(right)) if right else 1.0, n_answered / len(true)
 
 
-def measure(model: str, texts: list[str], labels: list[Any], copied: bool, seed: int) -> dict:
+def measure(options: Any, texts: list[str], labels: list[Any], copied: bool, seed: int) -> dict:
     rng = np.random.default_rng(seed)
     test, train = np.split(rng.permutation(len(texts)), [len(texts) // 4])
     copies = train[: len(train) // 5] if copied else []
     X = [texts[row] for row in train] + [near_copy(texts[row], rng) for row in copies]
-    clf = ESTIMATORS[model]().fit(X, [labels[row] for row in (*train, *copies)])
+    clf = make(options.model, options).fit(X, [labels[row] for row in (*train, *copies)])
     result = {}
     for target in TARGETS:
         with warnings.catch_warnings(action="ignore"):  # an unreachable target shows as no answers
@@ -68,7 +68,8 @@ def after_drift(options: Any) -> None:
 
 def main() -> None:
     parser = argument_parser(__doc__, DATA_SETS)
-    parser.add_argument("--model", choices=ESTIMATORS, default="linear")
+    parser.add_argument("--model", choices=MODELS, default="linear")
+    add_model_options(parser)
     parser.add_argument("--repeats", type=int, default=20)
     options = parser.parse_args()
     results = Results(options.results, "precision")
@@ -80,7 +81,7 @@ def main() -> None:
         for copied in False, True:
             for seed in range(options.repeats):
                 key = {"model": options.model, "set": name, "copies": copied, "seed": seed}
-                results.run(key, measure, options.model, texts, labels, copied, seed)
+                results.run(key, measure, options, texts, labels, copied, seed)
     table = pd.DataFrame(results.rows).drop(columns=["model", "seed"])
     for target in TARGETS:
         table[f"reached {target}"] = options.repeats * (table[f"right {target}"] >= target)
