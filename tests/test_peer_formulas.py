@@ -93,7 +93,7 @@ def test_attention_and_both_heads_ignore_padding():
         tokens = states[d, :length]
         for k, label in enumerate(labels):
             torch.testing.assert_close(
-                attend(states, labels, mask)[d, :length, k], weights(tokens, label)
+                attend(states @ labels.T, mask)[d, :length, k], weights(tokens, label)
             )
             feature = (weights(tokens, label * tied.sharpness) @ tokens + tokens.mean(dim=0)) / 2
             torch.testing.assert_close(

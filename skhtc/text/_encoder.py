@@ -19,7 +19,7 @@ from skhtc._utils.progress import Progress
 from skhtc._utils.ragged import Array
 from skhtc._version import __version__
 from skhtc.text._pretrained import Pretrained
-from skhtc.text._runtime import open_session, run_graph
+from skhtc.text._runtime import open_session, run_graph, shared
 from skhtc.text._tokens import Tokenizer
 from skhtc.text._vector_cache import VectorCache, fetch
 
@@ -125,7 +125,7 @@ class SentenceEncoder:
     def from_part(cls, part: Part, device: str, n_jobs: int | None) -> "SentenceEncoder":
         """Only the graph is saved, so a GPU, which needs the encoder again, must be asked for."""
         expect_kind(part, "onnx_encoder")
-        source, graph = Pretrained(part["name"], part["revision"]), part["graph"].tobytes()
+        source, graph = Pretrained(part["name"], part["revision"]), shared(part["graph"].tobytes())
         open_session(graph)
         device = "cpu" if device == "auto" else device
         return cls(source, Tokenizer.from_part(part["tokens"]), device, graph, n_jobs)
@@ -170,7 +170,7 @@ def _exported(source: Pretrained, identity: str) -> tuple[Tokenizer, bytes]:
     if file.is_file():
         arrays = safetensors.numpy.load_file(file)
         part = unpack(json.loads(arrays["tokens"].tobytes()), arrays)
-        return Tokenizer.from_part(part), arrays["graph"].tobytes()
+        return Tokenizer.from_part(part), shared(arrays["graph"].tobytes())
     tokenizer = _load_tokenizer(source)
     with keeping_global_state():
         from skhtc.text._sentence_module import SentenceModule

@@ -34,6 +34,12 @@ def _start_session(graph: bytes, n_threads: int) -> Any:
 
 
 @lru_cache(maxsize=2)
+def shared(graph: bytes) -> bytes:
+    """One object for equal graphs, which the sessions' caches then need not compare."""
+    return graph
+
+
+@lru_cache(maxsize=2)
 def open_session(graph: bytes) -> Any:
     """On one thread, as texts side by side scale better."""
     return _start_session(graph, 1)

@@ -28,11 +28,14 @@ class TokenStates:
         return self.tokens.lengths
 
     def pad(self, rows: Array) -> tuple[Array, Array]:
+        return self.take(rows).pad(np.arange(len(rows)))
+
+    def take(self, rows: Array) -> Sequences:
         bounds, ids = self.tokens.bounds, self.tokens.items
         keys = [ids[bounds[row] : bounds[row + 1]].tobytes() for row in rows.tolist()]
         lengths = self.lengths[rows]
         states = np.concatenate(fetch(keys, self._encode, self.cache)).reshape(lengths.sum(), -1)
-        return Sequences(offsets(lengths), states).pad(np.arange(len(rows)))
+        return Sequences(offsets(lengths), states)
 
     def _encode(self, keys: list[bytes]) -> list[Array]:
         ids = [np.frombuffer(key, dtype=self.tokens.items.dtype) for key in keys]

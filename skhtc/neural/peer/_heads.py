@@ -8,10 +8,10 @@ from torch import Tensor, nn
 FLATTENED_LAYERS = (5000, 2000, 1000)
 
 
-def attend(states: Tensor, labels: Tensor, mask: Tensor) -> Tensor:
-    """Each label's attention over each text's real tokens, as documents x tokens x labels."""
+def attend(products: Tensor, mask: Tensor) -> Tensor:
+    """Each label's attention over each text's real tokens. Both are documents x tokens x labels."""
     padding = torch.where(mask, 0.0, -torch.inf)[..., None]
-    return ((states @ labels.T).float() + padding).softmax(dim=1)
+    return (products.float() + padding).softmax(dim=1)
 
 
 class TiedHead(nn.Module):
@@ -37,13 +37,14 @@ class TiedHead(nn.Module):
         return {"free": 0, "bias": 0}
 
     def attention(self, states: Tensor, labels: Tensor, mask: Tensor) -> Tensor:
-        return attend(states * self.sharpness, labels, mask)
+        return attend(states @ labels.T * self.sharpness, mask)
 
     def forward(self, states: Tensor, labels: Tensor, mask: Tensor) -> Tensor:
         evenly = (mask / mask.sum(dim=1, keepdim=True))[..., None]
         # Scoring the tokens before pooling them avoids a documents x labels x width tensor.
-        token_scores = states @ (self.tie * labels + self.free).T
-        shares = self.attention(states, labels, mask) + evenly
+        products = states @ labels.T
+        token_scores = torch.add(states @ self.free.T, products, alpha=self.tie)
+        shares = attend(products * self.sharpness, mask) + evenly
         return (shares * token_scores).sum(dim=1) / 2 + self.bias
 
 
@@ -68,9 +69,9 @@ class FlattenedHead(nn.Module):
         return {"layers.0.weight": 1, f"layers.{len(self.layers) - 1}.weight": 0, "bias": 0}
 
     def attention(self, states: Tensor, labels: Tensor, mask: Tensor) -> Tensor:
-        return attend(self.narrow(states), labels, mask)
+        return attend(self.narrow(states) @ labels.T, mask)
 
     def forward(self, states: Tensor, labels: Tensor, mask: Tensor) -> Tensor:
         states = self.narrow(states)
-        features = attend(states, labels, mask).transpose(1, 2) @ states
+        features = attend(states @ labels.T, mask).transpose(1, 2) @ states
         return self.layers(features.flatten(1)) + self.bias

@@ -25,11 +25,13 @@ from skhtc.neural.peer._record import Record
 from skhtc.text._bert_graph import bert_graph, is_plain_bert
 from skhtc.text._hardware import Hardware
 from skhtc.text._inputs import Evidence, Inputs
+from skhtc.text._runtime import shared
 from skhtc.text._token_states import TokenStates
 from skhtc.text._tokens import Sequences, Tokenizer
 from skhtc.text._transformers import build_encoder
 from skhtc.text._vector_cache import VectorCache
 
+_TOKENS_A_TURN = 2**15
 # The key in a saved model of each field.
 _STORED_AS = {
     "encoder_name": "encoder",
@@ -136,7 +138,7 @@ class PeerModel(NeuralModel):
         is_wanted = self.allows_eight_bits and self.precision == "auto"
         if not (is_wanted and hardware.device.type == "cpu" and is_plain_bert(encoder)):
             return None
-        graph = bert_graph(encoder, self.tokenizer, averages=False)
+        graph = shared(bert_graph(encoder, self.tokenizer, averages=False))
         return Reader(graph, VectorCache.of(cache_folder, "token states", graph))
 
     def adopt(self, network: PeerNetwork, reader: Reader | None) -> None:
@@ -146,8 +148,17 @@ class PeerModel(NeuralModel):
             self.reader = reader
 
     def score_tokens(self, tokens: Sequences, X: Inputs, query: Query) -> SparseRows:
+        if self.reader is None:
+            return self._score(tokens, X, query)
+        # After each of its turns, torch's threads spin for a while and hold up the reader's.
+        blocks = np.flatnonzero(np.diff(tokens.bounds[:-1] // _TOKENS_A_TURN)) + 1
+        states, parts = self.reader(tokens), []
+        for rows in np.split(np.arange(len(X)), blocks):
+            parts.append(self._score(states.take(rows), X.take(rows), query.take(rows)))
+        return SparseRows.stack(parts)
+
+    def _score(self, texts: Sequences, X: Inputs, query: Query) -> SparseRows:
         (network, hardware), rows = self.running, np.arange(len(X))
-        texts = tokens if self.reader is None else self.reader(tokens)
         if not any(self.aids):
             return score_rows(network, texts, rows, hardware, query)
         groups, parts = [], []
