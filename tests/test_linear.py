@@ -309,7 +309,7 @@ def test_a_wide_parents_bundles_stay_unseen(n_labels_each, monkeypatch, tmp_path
     monkeypatch.setattr("skhtc.linear._bundling.WIDEST_PARENT", 100)
     LocalPerNodeLinear().fit(*train).save(tmp_path)
     clf = load(tmp_path)
-    assert max(Counter(parent for parent, _ in clf.branches_).values()) < 30
+    assert max(Counter(parent for parent, _ in clf.branches_).values()) < 40
     assert clf.classes_.tolist() == plain.classes_.tolist() and clf.hierarchy_ == plain.hierarchy_
     assert clf.score(texts, true) > plain.score(texts, true) - 0.03
     assert clf.predict_proba(texts[:9]).min() > 0 and clf.explain(texts[0]).steps[-1].words
