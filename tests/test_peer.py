@@ -190,11 +190,11 @@ def test_the_word_model_knows_codes_that_the_encoder_cannot_read(peer, has_valid
 def test_a_large_hierarchys_label_encoder_skips_batches_and_still_trains(peer, monkeypatch):
     calls, forward = [], LabelEncoder.forward
     monkeypatch.setattr(LabelEncoder, "forward", lambda *a: calls.append(1) or forward(*a))
-    peer(word_model=False).fit(X, Y)
+    peer(word_model=False).fit(*shop())
     n_of_every_batch = len(calls)
     monkeypatch.setattr("skhtc.neural.peer._network._NODES_A_STEP", 1)
-    clf = peer(word_model=False).fit(X, Y)
-    assert len(calls) - n_of_every_batch < n_of_every_batch / 2 and clf.score(X, Y) > 0.9
+    clf = peer(word_model=False).fit(*shop())
+    assert len(calls) - n_of_every_batch < n_of_every_batch / 2 and clf.score(*shop()) > 0.95
 
 
 def test_the_label_encoder_runs_once_for_all_predictions(peer, monkeypatch):
