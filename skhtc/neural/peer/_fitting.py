@@ -180,15 +180,17 @@ class Fit:
         )
 
     @property
+    def _lacks_earlier_texts(self) -> bool:
+        return self.inheritance is not None and self.inheritance.keeps_encoder
+
+    @property
     def _is_frozen(self) -> bool:
-        is_inherited = self.inheritance is not None and self.inheritance.keeps_encoder
-        return self.settings.freeze_encoder or is_inherited
+        return self.settings.freeze_encoder or self._lacks_earlier_texts
 
     @property
     def _reads_words(self) -> bool:
         """A model of the new documents' words alone would speak against all earlier labels."""
-        lacks_texts = self.inheritance is not None and self.inheritance.keeps_encoder
-        return self.settings.word_model and not lacks_texts
+        return self.settings.word_model and not self._lacks_earlier_texts
 
     @property
     def _epochs(self) -> int:

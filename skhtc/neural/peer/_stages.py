@@ -16,9 +16,7 @@ from skhtc.neural._network import Batches, Weights, infer
 from skhtc.neural._training import Stage, Trainer
 from skhtc.neural.peer._aids import Aids, Weighing
 from skhtc.neural.peer._confusion import confusion_of
-from skhtc.neural.peer._exemplars import (
-    Exemplars,
-)
+from skhtc.neural.peer._exemplars import Exemplars
 from skhtc.neural.peer._label_encoder import group_bounds
 from skhtc.neural.peer._losses import weighted_bce, weighted_paths, with_neighbours
 from skhtc.neural.peer._model import PeerModel, Reader
