@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import make_estimator, run_python, shop
 from sklearn.linear_model import LogisticRegression
@@ -16,7 +17,9 @@ from skhtc._storage.parts import unpack
 
 X, Y = shop()
 FIXTURES = Path(__file__).parent / "fixtures"
-FORMAT_1 = json.loads((FIXTURES / "format-1" / "expected.json").read_bytes())
+FORMAT_1, FORMAT_2 = (
+    json.loads((FIXTURES / f"format-{n}" / "expected.json").read_bytes()) for n in (1, 2)
+)
 
 
 @pytest.fixture
@@ -43,6 +46,33 @@ def test_format_1_predicts_as_it_did(name):
     assert plain(clf.predict(rows)) == expected["predict"]
     np.testing.assert_allclose(clf.predict_node_proba(rows), expected["node_proba"], atol=1e-4)
     assert plain(clf.set_params(target_precision=0.8).predict(rows)) == expected["backed_off"]
+
+
+@pytest.mark.parametrize("is_saved_again", [False, True])
+@pytest.mark.parametrize("name", FORMAT_2)
+def test_format_2_predicts_as_it_did(name, is_saved_again, tmp_path):
+    clf, expected = skhtc.load(FIXTURES / "format-2" / name), FORMAT_2[name]
+    if is_saved_again:
+        clf.save(tmp_path)
+        clf = skhtc.load(tmp_path)
+    rows = pd.DataFrame(expected["X"]) if "table" in name else expected["X"]
+    # In 8 bits, another processor's last digit can round an activation the other way.
+    tolerance = 1e-5 if name.startswith(("svm", "lr", "cnn", "peer-float32")) else 1e-3
+    assert clf.classes_.tolist() == expected["classes"]
+    assert plain(clf.predict(rows)) == expected["predict"]
+    by_node = clf.predict_node_proba(rows)[:, :40]
+    np.testing.assert_allclose(by_node, expected["node_proba"], atol=tolerance)
+    np.testing.assert_allclose(clf.predict_top_k(rows, 2)[1], expected["top_k"], atol=tolerance)
+    assert clf.calibrated_ == ("backed_off" in expected)
+    if clf.calibrated_:
+        assert plain(clf.set_params(target_precision=0.6).predict(rows)) == expected["backed_off"]
+        clf.set_params(target_precision=None, reject_share=0.3)
+        assert plain(clf.predict(rows)) == expected["rejected"]
+
+
+def test_a_format_2_peer_model_goes_on_in_a_warm_start():
+    clf = skhtc.load(FIXTURES / "format-2" / "peer-warm-start")
+    assert clf.fit(*shop(30)).score(X, Y) > 0.9 and clf.calibrated_
 
 
 def test_a_folder_is_whole_offline_in_another_process(peer, encoder, tmp_path):
