@@ -3,28 +3,33 @@
 import sys
 import time
 import warnings
+from contextlib import suppress
 
 from tqdm.auto import tqdm
 
 _SECONDS_TO_JUDGE = 20.0
 _SECONDS_TOO_LONG = 3600.0
+_LAYOUT = "{desc} {percentage:3.0f}%|{bar}| {elapsed} gone, {remaining} left{postfix}"
 
 
 def shows_progress(verbose: bool | int | str) -> bool:
     """Read `verbose`; "auto" means in a terminal or a notebook."""
     if verbose != "auto":
         return bool(verbose)
-    return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    with suppress(AttributeError, ValueError):  # there is no stream, or it is closed
+        return "ipykernel" in sys.modules or sys.stderr.isatty()
+    return False
 
 
 class Progress:
     """Counts work in training documents. `advice` is what to suggest if the fit is slow."""
 
     def __init__(self, total: float, visible: bool, advice: str | None) -> None:
-        layout = "{desc} {percentage:3.0f}%|{bar}| {elapsed} gone, {remaining} left{postfix}"
-        self._bar = tqdm(total=total, disable=not visible, bar_format=layout, smoothing=0.05)
         self._left, self._advice = total, advice
         self._done, self._started = 0.0, time.monotonic()
+        self._bar = tqdm(total=total, disable=True)
+        with _harmlessly():
+            self._bar = tqdm(total=total, disable=not visible, bar_format=_LAYOUT, smoothing=0.05)
 
     def describe(self, activity: str, result: str | None = None) -> None:
         self._bar.set_description_str(activity, refresh=False)
@@ -40,15 +45,26 @@ class Progress:
         self.add(-amount)
 
     def advance(self, amount: float) -> None:
-        self._bar.update(max(0, min(amount, self._left - 1e-6)))
-        self._left, self._done = self._left - amount, self._done + amount
+        with _harmlessly():
+            self._bar.update(max(0, min(amount, self._left - 1e-6)))
+        self._left -= amount
+        self._done += amount
         elapsed = time.monotonic() - self._started
-        if self._advice and elapsed > _SECONDS_TO_JUDGE:
-            seconds_left = self._left * elapsed / self._done
-            if seconds_left > _SECONDS_TOO_LONG:
-                message = f"On this CPU the fit needs about {seconds_left / 3600:.1f} more hours."
-                warnings.warn(f"{message} {self._advice}", stacklevel=2)
-                self._advice = None
+        if self._advice and self._done > 0 and elapsed > _SECONDS_TO_JUDGE:
+            self._advise(seconds_left=self._left * elapsed / self._done)
+
+    def _advise(self, seconds_left: float) -> None:
+        if seconds_left > _SECONDS_TOO_LONG:
+            advice, self._advice = self._advice, None
+            message = f"On this CPU the fit needs about {seconds_left / 3600:.1f} more hours."
+            with _harmlessly():
+                warnings.warn(f"{message} {advice}", stacklevel=2)
 
     def close(self) -> None:
-        self._bar.close()
+        with _harmlessly():
+            self._bar.close()
+
+
+def _harmlessly() -> suppress:
+    """A fit outlives a broken or closed terminal, and warnings that are set to raise."""
+    return suppress(OSError, ValueError, UserWarning)
