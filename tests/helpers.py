@@ -1,5 +1,6 @@
 """A small shop's data in every form of Y, and estimators small enough to fit in a moment."""
 
+import shutil
 import string
 import subprocess
 import sys
@@ -115,6 +116,23 @@ def build_tiny_encoder(folder):
     model.embeddings.word_embeddings.weight.data *= 10  # so that words outweigh positions
     model.save_pretrained(folder)
     return str(folder)
+
+
+def deeper_encoder(encoder, folder, kind="bert"):
+    """A two-layer encoder, none of whose weights is at its neutral value."""
+    import torch
+    import transformers
+
+    shutil.copytree(encoder, folder, dirs_exist_ok=True)
+    sizes = {"hidden_size": 32, "intermediate_size": 48, "num_attention_heads": 4}
+    config = transformers.AutoConfig.for_model(kind, vocab_size=100, num_hidden_layers=2, **sizes)
+    with torch.random.fork_rng(), torch.no_grad():
+        torch.manual_seed(0)
+        model = transformers.AutoModel.from_config(config)
+        for weights in model.parameters():
+            weights += 0.15 * torch.randn_like(weights)
+    model.save_pretrained(folder)
+    return folder
 
 
 def make_estimator(kind, encoder, /, **parameters):

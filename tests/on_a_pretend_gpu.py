@@ -28,6 +28,14 @@ def watched_step(self, *arguments):
     return loss
 
 
+def watched_attention(query, *arguments, **options):
+    assert query.device.type == "cpu" or query.dtype == torch.float32 or not is_cudnn_enabled()
+    return attention(query, *arguments, **options)
+
+
+attention = torch.nn.functional.scaled_dot_product_attention
+is_cudnn_enabled = torch.backends.cuda.cudnn_sdp_enabled
+torch.nn.functional.scaled_dot_product_attention = watched_attention
 _Stepper.__call__ = watched_step
 quick = {"precision": "auto", "validation_fraction": 0.1, "epochs": 6}
 for kind, options, (X, y) in [
@@ -46,4 +54,5 @@ for kind, options, (X, y) in [
     assert np.abs(skhtc.load(folder).predict_proba(X) - on_gpu).mean() < 0.02, kind
 # Float16 has to ask the device whether its gradients overflowed.
 assert dtype == torch.float16 or not waits, waits
+assert is_cudnn_enabled()
 print("done")

@@ -1,11 +1,10 @@
 import pickle
-import shutil
 
 import numpy as np
 import pytest
 import torch
 import transformers
-from helpers import bundles, shop
+from helpers import bundles, deeper_encoder, shop
 from sklearn.model_selection import GridSearchCV
 
 import skhtc
@@ -19,23 +18,9 @@ from skhtc.text._transformers import load_encoder, load_tokenizer
 X, Y = shop(noise=0.3)
 
 
-def deeper(encoder, folder, kind="bert"):
-    """A two-layer encoder, none of whose weights is at its neutral value."""
-    shutil.copytree(encoder, folder, dirs_exist_ok=True)
-    sizes = {"hidden_size": 32, "intermediate_size": 48, "num_attention_heads": 4}
-    config = transformers.AutoConfig.for_model(kind, vocab_size=100, num_hidden_layers=2, **sizes)
-    with torch.random.fork_rng(), torch.no_grad():
-        torch.manual_seed(0)
-        model = transformers.AutoModel.from_config(config)
-        for weights in model.parameters():
-            weights += 0.15 * torch.randn_like(weights)
-    model.save_pretrained(folder)
-    return folder
-
-
 @pytest.mark.parametrize("kind", ["bert", "roberta", "xlm-roberta"])
 def test_the_graph_gives_the_states_of_transformers(encoder, tmp_path, kind):
-    source = Pretrained.find(deeper(encoder, tmp_path, kind))
+    source = Pretrained.find(deeper_encoder(encoder, tmp_path, kind))
     tokenizer, model = load_tokenizer(source, 32), load_encoder(source)
     tokens = tokenizer(X[:5])
     found = [
@@ -82,7 +67,7 @@ def test_a_frozen_grid_encodes_each_text_once(peer, tmp_path, monkeypatch):
 
 
 def test_the_first_half_of_the_layers_stays(peer, encoder, tmp_path):
-    folder = deeper(encoder, tmp_path)
+    folder = deeper_encoder(encoder, tmp_path)
     original = transformers.AutoModel.from_pretrained(folder).state_dict()
     for frozen_layers, expected in ("auto", [True, False]), (0, [False, False]):
         clf = peer(encoder=folder, epochs=1, frozen_layers=frozen_layers).fit(X, Y)
@@ -91,10 +76,3 @@ def test_the_first_half_of_the_layers_stays(peer, encoder, tmp_path):
         assert [np.array_equal(weights[f"encoder.{n}"], original[n]) for n in names] == expected
     with pytest.raises(ValueError, match="fewer than its 2 layers"):
         peer(encoder=folder, frozen_layers=2).fit(X, Y)
-
-
-def test_kept_states_train_the_same_model_as_fresh_ones(peer, encoder, tmp_path, monkeypatch):
-    clf = peer(encoder=deeper(encoder, tmp_path), epochs=1, learning_rate=1e-3)
-    kept = clf.fit(X, Y).predict_proba(X)
-    monkeypatch.setattr("skhtc.neural.peer._states._MOST_BYTES_IN_MEMORY", 0)
-    assert 0 < np.abs(clf.fit(X, Y).predict_proba(X) - kept).mean() < 0.005

@@ -13,7 +13,7 @@ from skhtc import Hierarchy, PeerHTCClassifier
 from skhtc.datasets import load_api_docs
 from skhtc.metrics import hierarchical_scorer
 from skhtc.model_selection import HierarchicalKFold
-from skhtc.neural.peer import _model, _stages, _states
+from skhtc.neural.peer import _model, _stages
 from skhtc.neural.peer._label_encoder import LabelEncoder
 
 X, Y = shop(noise=0.3)
@@ -152,16 +152,12 @@ def test_the_cache_misses_when_anything_relevant_changes(peer, tmp_path):
         np.testing.assert_array_equal(cached.predict_proba(X), plain.predict_proba(X))
 
 
-def test_a_frozen_encoder_stays_and_may_spill_to_disk(peer, encoder, monkeypatch):
+def test_a_frozen_encoder_stays(peer, encoder):
     clf = peer(freeze_encoder=True).fit(*shop())
     assert clf.score(*shop()) > 0.85
     name = "encoder.layer.0.output.dense.weight"
     original = transformers.AutoModel.from_pretrained(encoder).state_dict()[name]
     np.testing.assert_array_equal(clf._model.weights[f"encoder.{name}"], original)
-    monkeypatch.setattr(_states, "_MOST_BYTES_IN_MEMORY", 0)
-    np.testing.assert_array_equal(
-        peer(freeze_encoder=True).fit(*shop()).predict_proba(X), clf.predict_proba(X)
-    )
 
 
 @pytest.mark.parametrize("held_out", [0.0, 0.2])

@@ -34,7 +34,7 @@ LOOP_RULES = {
     "gradient_accumulation": check.integer(1),
     "schedule": check.one_of("linear", "constant"),
     "weight_decay": check.number(0),
-    "token_dropout": SHARE,
+    "token_dropout": SHARE | check.AUTO,
     "max_length": check.integer(4),
     "validation_fraction": SHARE | check.AUTO,
     "patience": check.NONE | check.integer(1),
@@ -177,10 +177,10 @@ class NeuralClassifier(HierarchicalClassifier):
         *,
         key: str,
         n_passes: float,
+        usual_dropout: float,
         advice: str,
     ) -> Iterator[Trainer]:
         data, rows, hardware, seed, _ = run
-        usual_dropout = 0.4 if sequences.lengths.mean() > 50 else 0.1
         recipe = Recipe(
             self._batch_size(len(rows)),
             self.gradient_accumulation,

@@ -19,10 +19,10 @@ from skhtc.text._batching import split_by_size
 from skhtc.text._hardware import Hardware
 from skhtc.text._inputs import Inputs
 from skhtc.text._token_states import TokenStates
-from skhtc.text._tokens import Sequences, Tokenizer
+from skhtc.text._tokens import SampledTokens, Sequences, Tokenizer
 
 Weights = dict[str, Array]
-Batches = Sequences | TokenStates
+Batches = Sequences | SampledTokens | TokenStates
 
 _BUILDING = threading.Lock()
 

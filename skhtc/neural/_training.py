@@ -24,7 +24,7 @@ from skhtc.neural._checkpoint import Checkpoints
 from skhtc.neural._network import Batches, Network, score_rows
 from skhtc.text._batching import split_by_size, training_batches
 from skhtc.text._hardware import Hardware
-from skhtc.text._tokens import Sequences
+from skhtc.text._tokens import SampledTokens, Sequences
 
 # Each document's loss, from the network's output for some rows.
 Loss = Callable[[Any, Array], Tensor]
@@ -61,7 +61,7 @@ class Trainer:
 
     data: TrainingSet
     rows: Array
-    sequences: Sequences
+    sequences: Sequences | SampledTokens
     recipe: Recipe
     hardware: Hardware
     seed: int

@@ -27,11 +27,16 @@ def is_plain_bert(encoder: Any) -> bool:
     return bool(layers_of(encoder)) and encoder.config.hidden_act == "gelu"
 
 
-def bert_graph(encoder: Any, tokenizer: Tokenizer, *, averages: bool) -> bytes:
-    """A graph from one text's token ids to their states or, if it `averages`, to their mean."""
+def bert_graph(
+    encoder: Any, tokenizer: Tokenizer, *, averages: bool, n_layers: int | None = None
+) -> bytes:
+    """A graph from one text's token ids to their states or, if it `averages`, to their mean.
+
+    The states are those after the first `n_layers`, or after all.
+    """
     writer = _Writer(_input_peaks(encoder, tokenizer))
     states = writer.embed(encoder.embeddings)
-    for layer in layers_of(encoder):
+    for layer in layers_of(encoder)[:n_layers]:
         states = writer.transform(states, layer)
     if averages:
         states = writer.apply("ReduceMean", states, np.array([1]), keepdims=0)

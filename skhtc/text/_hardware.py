@@ -1,8 +1,9 @@
 """Where a network runs: its device, its number format and its fellow processes."""
 
 import os
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +12,32 @@ import torch
 from torch import distributed
 
 from skhtc._utils.ragged import Array
+
+
+class _WithoutCudnnAttention:
+    """cuDNN builds its attention anew for each shape, and batches of texts have hundreds.
+
+    Torch's switch is global. Its own `sdpa_kernel` would leave it off if two threads overlapped.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._n_users, self._was_enabled = threading.Lock(), 0, False
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if self._n_users == 0:
+                self._was_enabled = torch.backends.cuda.cudnn_sdp_enabled()
+                torch.backends.cuda.enable_cudnn_sdp(False)
+            self._n_users += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._n_users -= 1
+            if self._n_users == 0:
+                torch.backends.cuda.enable_cudnn_sdp(self._was_enabled)
+
+
+_WITHOUT_CUDNN_ATTENTION = _WithoutCudnnAttention()
 
 
 def _is_present(device: torch.device) -> bool:
@@ -65,9 +92,15 @@ class Hardware:
             return cls(torch.device("cpu"), torch.float32)
         return cls(device, _choose_dtype(precision, device))
 
-    def autocast(self) -> torch.autocast:
-        is_mixed = self.dtype != torch.float32
-        return torch.autocast(self.device.type, self.dtype if is_mixed else None, enabled=is_mixed)
+    @contextmanager
+    def autocast(self) -> Iterator[None]:
+        """The setting of a forward pass: its number format, and its attention kernels."""
+        kind, is_mixed = self.device.type, self.dtype != torch.float32
+        with (
+            torch.autocast(kind, self.dtype if is_mixed else None, enabled=is_mixed),
+            _WITHOUT_CUDNN_ATTENTION if kind == "cuda" else nullcontext(),
+        ):
+            yield
 
     def tensor(self, array: Array) -> torch.Tensor:
         """Copy to the device, without waiting for it."""

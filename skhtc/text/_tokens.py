@@ -29,27 +29,44 @@ class Sequences(NamedTuple):
         return np.diff(self.bounds)
 
     def pad(
-        self, rows: Array, dropout: float = 0.0, rng: np.random.Generator | None = None
+        self,
+        rows: Array,
+        dropout: float = 0.0,
+        rng: np.random.Generator | None = None,
+        most: Array | None = None,
     ) -> tuple[Array, Array]:
         """Some texts' items, padded to the longest, and which are real.
 
-        `dropout` leaves out that share of the tokens between a text's first and last.
+        `dropout` leaves out that share of the tokens between a text's first and last, and
+        further ones until each row has no more than its `most`.
         """
-        starts, lengths = (
-            self.bounds[rows, None],
-            (self.bounds[rows + 1] - self.bounds[rows])[:, None],
-        )
+        starts = self.bounds[rows, None]
+        lengths = self.bounds[rows + 1, None] - starts
         steps = np.arange(lengths.max())
         positions, is_real = starts + steps, steps < lengths
-        if rng is not None and dropout:
-            is_real &= (
-                (rng.random(is_real.shape) >= dropout) | (steps == 0) | (steps == lengths - 1)
-            )
+        if rng is not None and (dropout or most is not None):
+            priorities = np.where(is_real, rng.random(is_real.shape), -1)
+            priorities[(steps == 0) | (steps == lengths - 1)] = 1
+            is_real = priorities >= dropout
+            if most is not None:
+                is_real &= np.argsort(np.argsort(-priorities)) < most[:, None]
         kept = is_real.sum(axis=1, keepdims=True)
         mask = np.arange(kept.max()) < kept
         padded = np.full((*mask.shape, *self.items.shape[1:]), self.padding, self.items.dtype)
         padded[mask] = self.items[positions[is_real]]
         return padded, mask
+
+
+class SampledTokens(NamedTuple):
+    """`Sequences` of which a batch gets a random sample: up to `lengths` tokens of each text."""
+
+    whole: Sequences
+    lengths: Array
+
+    def pad(
+        self, rows: Array, dropout: float = 0.0, rng: np.random.Generator | None = None
+    ) -> tuple[Array, Array]:
+        return self.whole.pad(rows, dropout, rng or np.random.default_rng(0), self.lengths[rows])
 
 
 @dataclass

@@ -130,7 +130,6 @@ class LocalPerNodeCNN(NeuralClassifier):
         "learning_rate": check.POSITIVE,
         "dropout": SHARE,
         "label_smoothing": check.number(0, 0.5, closed="left"),
-        "token_dropout": SHARE | check.AUTO,
     }
 
     def __init__(
@@ -271,7 +270,10 @@ class LocalPerNodeCNN(NeuralClassifier):
         stage = Stage("main", 1, epochs, loss, [(trained, self.learning_rate)])
         key = self._fingerprint(data, tokens, table, trains_table, seed) if self.checkpoint else ""
         advice = "Use a GPU, a lower max_length, or LocalPerNodeLinear."
-        with self._trainer(run, tokens, key=key, n_passes=epochs, advice=advice) as trainer:
+        usual_dropout = 0.4 if tokens.lengths.mean() > 50 else 0.1
+        with self._trainer(
+            run, tokens, key=key, n_passes=epochs, usual_dropout=usual_dropout, advice=advice
+        ) as trainer:
             trainer.train(network, stage)
             held_out = trainer.score_held_out(network, query)
         return replace(model, weights=network.weights(), history=trainer.history), held_out

@@ -80,8 +80,9 @@ class PeerHTCClassifier(NeuralClassifier):
         The highest learning rate of the rest. "auto" suits `head`, `freeze_encoder` and the data.
     dropout : float, default=0.0
         The rate of dropout in the encoder under the tied head, and in the flattened head.
-    token_dropout : float, default=0.1
-        The share of tokens left out of each training text.
+    token_dropout : float or "auto", default="auto"
+        The share of tokens left out of each training text. "auto" is 0.1. On a CPU it also trains
+        the layers above `frozen_layers` on 64 tokens of a long text, drawn anew in each epoch.
     max_length : int, default=256
         How many tokens of each text are read, at most the encoder's limit.
     freeze_encoder : bool, default=False
@@ -171,7 +172,7 @@ class PeerHTCClassifier(NeuralClassifier):
         learning_rate: float | str = "auto",
         head_learning_rate: float | str = "auto",
         dropout: float = 0.0,
-        token_dropout: float = 0.1,
+        token_dropout: float | str = "auto",
         max_length: int = 256,
         freeze_encoder: bool = False,
         frozen_layers: int | str = "auto",

@@ -22,7 +22,7 @@ from skhtc.neural.peer._network import PeerNetwork
 from skhtc.neural.peer._record import NO_DOCUMENT, Record
 from skhtc.neural.peer._relevancy import random_adjacency
 from skhtc.neural.peer._stages import MAIN, Stages, WarmUp, label_embeddings
-from skhtc.neural.peer._states import COST_OF_ENCODING, COST_OF_SCORING
+from skhtc.neural.peer._states import COST_OF_SCORING
 from skhtc.text._inputs import Inputs
 from skhtc.text._language import choose_encoder
 from skhtc.text._names import readable_names
@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 _AMPLE_DOCUMENTS = 10  # of a label
 _USUAL_EPOCHS, _FEW_EPOCHS = 3, 2
 _SHARPEST = 4.0
+_TOKEN_DROPOUT, _TOKENS_A_TEXT = 0.1, 64
 _RATE_TIMES_WIDTH = 2e-4 * 384
 
 
@@ -86,15 +87,19 @@ class Fit:
             others = tokenizer(self.unlabelled.texts(tokenizer.max_length))
         remembered = np.zeros(0) if inheritance is None else inheritance.exemplar_directions()
         key, warm_up_key = self._keys(tokens, others, origin.identity)
-        n_passes = self._epochs + self._warm_up_passes + COST_OF_ENCODING * self._is_frozen
+        n_passes = self._epochs + self._warm_up_passes
         remedy = "a lower max_length" if self._is_frozen else "freeze_encoder=True"
         advice = f"Use a GPU or {remedy}."
-        with settings._trainer(run, tokens, key=key, n_passes=n_passes, advice=advice) as trainer:
+        with settings._trainer(
+            run, tokens, key=key, n_passes=n_passes, usual_dropout=_TOKEN_DROPOUT, advice=advice
+        ) as trainer:
             stages = Stages(
                 trainer,
+                tokens,
                 model,
                 origin.encoder,
                 n_frozen_layers=self._count_frozen_layers(origin.encoder),
+                tokens_a_text=_TOKENS_A_TEXT if settings.token_dropout == "auto" else None,
                 encoder_rate=self._encoder_rate(origin.encoder),
                 head_rate=self._head_rate,
                 n_peers=settings.n_peers,

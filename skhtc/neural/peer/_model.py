@@ -132,13 +132,17 @@ class PeerModel(NeuralModel):
         return self.reader_of(network.encoder, hardware, None)
 
     def reader_of(
-        self, encoder: Any, hardware: Hardware, cache_folder: Path | None
+        self,
+        encoder: Any,
+        hardware: Hardware,
+        cache_folder: Path | None,
+        n_layers: int | None = None,
     ) -> Reader | None:
-        """How this encoder runs outside training, unless that is in torch."""
+        """How this encoder, or its first layers, run outside training, unless that is in torch."""
         is_wanted = self.allows_eight_bits and self.precision == "auto"
         if not (is_wanted and hardware.device.type == "cpu" and is_plain_bert(encoder)):
             return None
-        graph = shared(bert_graph(encoder, self.tokenizer, averages=False))
+        graph = shared(bert_graph(encoder, self.tokenizer, averages=False, n_layers=n_layers))
         return Reader(graph, VectorCache.of(cache_folder, "token states", graph))
 
     def adopt(self, network: PeerNetwork, reader: Reader | None) -> None:

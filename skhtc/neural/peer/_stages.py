@@ -24,14 +24,16 @@ from skhtc.neural.peer._network import PeerNetwork
 from skhtc.neural.peer._relevancy import adjacency_of, rank_profiles
 from skhtc.neural.peer._starting import start_head
 from skhtc.neural.peer._states import (
+    COST_OF_ENCODING,
+    COST_OF_LOWER_LAYERS,
     COST_OF_SCORING,
     embed,
     encode_once,
-    fits_in_memory,
+    has_room_for,
     mean_states,
     stand_in,
 )
-from skhtc.text._tokens import Sequences
+from skhtc.text._tokens import SampledTokens, Sequences
 
 # Bounds on the warm-up's probabilities that are kept, so that memory grows linearly.
 _MOST_FOR_RANKS = 20_000_000
@@ -56,9 +58,11 @@ class WarmUp(NamedTuple):
 @dataclass
 class Stages:
     trainer: Trainer
+    tokens: Sequences
     model: PeerModel
     encoder: Any  # as it is before training
     n_frozen_layers: int | None  # None freezes all of it
+    tokens_a_text: int | None  # the most that the upper layers train on in an epoch
     encoder_rate: float
     head_rate: float
     n_peers: int | None
@@ -69,7 +73,6 @@ class Stages:
     reader: Reader | None = None  # of the encoder, once that no longer changes
 
     def __post_init__(self) -> None:
-        self.tokens = self.trainer.sequences
         if self.n_frozen_layers is None:
             self.reader = self.model.reader_of(
                 self.encoder, self.trainer.hardware, self.cache_folder
@@ -103,25 +106,35 @@ class Stages:
 
     def _keep_frozen_states(self, network: PeerNetwork) -> None:
         """Run the frozen layers once, and not in every epoch."""
-        trainer, hardware, held_out = (
-            self.trainer,
-            self.trainer.hardware,
-            self.trainer.data.held_out,
-        )
+        if self.n_frozen_layers is None:
+            self._keep_final_states(network)
+        # A GPU runs a few layers in less time than their states take to reach it.
+        elif self.n_frozen_layers and self.trainer.hardware.device.type == "cpu":
+            self._keep_lower_states(network, self.n_frozen_layers)
+
+    def _keep_final_states(self, network: PeerNetwork) -> None:
+        trainer, texts = self.trainer, self._batches(self.tokens)
         rows = np.arange(len(trainer.data))
-        if self.n_frozen_layers is not None:
-            rows = trainer.rows if held_out is None else np.union1d(trainer.rows, held_out)
-            # A GPU runs a few layers in less time than their states take to reach it.
-            is_cheap = hardware.device.type == "cpu" and fits_in_memory(
-                self.tokens.lengths[rows].sum(), network
-            )
-            if not (self.n_frozen_layers and is_cheap):
-                return
-        texts = self._batches(self.tokens)
-        trainer.sequences = encode_once(network, texts, rows, hardware, trainer.progress)
+        states = encode_once(network, texts, rows, trainer, COST_OF_ENCODING)
+        trainer.sequences = states
         if len(self.remembered):
             length = self._mean_states(network).norm(dim=1).mean().item()
-            stand_in(trainer.sequences, self.n_names, length * self.remembered)
+            stand_in(states, self.n_names, length * self.remembered)
+
+    def _keep_lower_states(self, network: PeerNetwork, n_layers: int) -> None:
+        """These hold each token's context, so the upper layers can train on a sample of them."""
+        trainer, held_out = self.trainer, self.trainer.data.held_out
+        rows = trainer.rows if held_out is None else np.union1d(trainer.rows, held_out)
+        lengths = self.tokens.lengths
+        n_tokens = lengths[rows].sum()
+        if not has_room_for(n_tokens, network):
+            return
+        if self.tokens_a_text is not None:
+            lengths[trainer.rows] = np.minimum(lengths[trainer.rows], self.tokens_a_text)
+        reader = self.model.reader_of(self.encoder, trainer.hardware, self.cache_folder, n_layers)
+        texts = self.tokens if reader is None else reader(self.tokens)
+        cost = COST_OF_LOWER_LAYERS * n_tokens / lengths[rows].sum()
+        trainer.sequences = SampledTokens(encode_once(network, texts, rows, trainer, cost), lengths)
 
     def _mean_states(self, network: PeerNetwork) -> torch.Tensor:
         """Of some of the user's documents."""

@@ -1,5 +1,7 @@
 """What the encoder makes of texts, apart from training."""
 
+import math
+import shutil
 import tempfile
 
 import numpy as np
@@ -9,6 +11,7 @@ from torch import Tensor
 from skhtc._utils.progress import Progress
 from skhtc._utils.ragged import Array, offsets, restoring_order
 from skhtc.neural._network import Batches, infer
+from skhtc.neural._training import Trainer
 from skhtc.neural.peer._network import PeerNetwork
 from skhtc.text._hardware import Hardware
 from skhtc.text._tokens import Sequences
@@ -20,34 +23,53 @@ _TEXTS_FOR_A_MEAN = 256
 COST_OF_ENCODING = 8.0
 # Scoring a document costs about this share of training on it.
 COST_OF_SCORING = 0.3
+# Running the frozen half of an encoder costs about this share of training the other half.
+COST_OF_LOWER_LAYERS = 0.15
 
 
-def fits_in_memory(n_tokens: int, network: PeerNetwork) -> bool:
-    return 2 * n_tokens * network.encoder.config.hidden_size <= _MOST_BYTES_IN_MEMORY
+def has_room_for(n_tokens: int, network: PeerNetwork) -> bool:
+    """Whether so many tokens' states fit in memory, or in half of the temporary folder."""
+    n_bytes = 2 * n_tokens * network.encoder.config.hidden_size
+    return (
+        n_bytes <= _MOST_BYTES_IN_MEMORY
+        or n_bytes <= shutil.disk_usage(tempfile.gettempdir()).free / 2
+    )
 
 
 def encode_once(
-    network: PeerNetwork, texts: Batches, rows: Array, hardware: Hardware, progress: Progress
+    network: PeerNetwork, texts: Batches, rows: Array, trainer: Trainer, cost: float
 ) -> Sequences:
     """The states of these rows after the frozen layers, in float16. Other rows are left empty.
 
-    They are kept in memory or, if large, in a temporary file.
+    `cost` is that of encoding a document, in passes of training over it.
     """
     bounds = offsets(np.bincount(rows, texts.lengths[rows], len(texts.lengths)).astype(int))
-    shape = int(bounds[-1]), network.encoder.config.hidden_size
-    states: Array
-    if fits_in_memory(shape[0], network):
-        states = np.empty(shape, dtype=np.float16)
-    else:
-        with tempfile.TemporaryFile() as file:  # the mapping keeps it until the fit ends
-            states = np.memmap(file, np.float16, "w+", shape=shape)
-    progress.describe("encoding")
+    states = _allocate(int(bounds[-1]), network)
+    trainer.progress.describe("encoding")
+    trainer.progress.add(cost * len(rows))
     places = Sequences(bounds, np.arange(len(states)))
-    for group, encoded in infer(network, texts, rows, hardware, network.encode_frozen):
+    for group, encoded in infer(network, texts, rows, trainer.hardware, network.encode_frozen):
         positions, mask = places.pad(group)
         states[positions[mask]] = encoded.clamp(-6e4, 6e4).half().cpu().numpy()[mask]
-        progress.advance((COST_OF_ENCODING if network.n_frozen_layers is None else 0) * len(group))
+        trainer.progress.advance(cost * len(group))
     return Sequences(bounds, states)
+
+
+def _allocate(n_tokens: int, network: PeerNetwork) -> Array:
+    """In memory or, if large, in a temporary file."""
+    shape = n_tokens, network.encoder.config.hidden_size
+    n_bytes = 2 * math.prod(shape)
+    if n_bytes <= _MOST_BYTES_IN_MEMORY:
+        return np.empty(shape, dtype=np.float16)
+    # Writing to a mapped file on a full disk kills the process, without an exception.
+    if not has_room_for(n_tokens, network):
+        raise OSError(
+            f"The frozen encoder's states need {n_bytes / 1e9:.1f} GB, which is over half of the "
+            f"free space in {tempfile.gettempdir()}. Set TMPDIR to a larger disk, or lower "
+            "max_length."
+        )
+    with tempfile.TemporaryFile() as file:  # the mapping keeps it until the fit ends
+        return np.memmap(file, np.float16, "w+", shape=shape)
 
 
 def mean_states(network: PeerNetwork, texts: Batches, rows: Array, hardware: Hardware) -> Tensor:
