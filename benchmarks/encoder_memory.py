@@ -3,7 +3,7 @@
 from typing import Any
 
 import torch
-from common import MINILM, argument_parser, load, sample, show
+from common import MINILM, Results, argument_parser, load, sample, show
 from transformers import AutoModel
 
 import skhtc
@@ -14,7 +14,7 @@ BYTES_IF_FROZEN, BYTES_IF_TRAINED = 8, 20
 
 
 def count(name: str, *, freezes_half: bool) -> dict[str, float]:
-    encoder = AutoModel.from_pretrained(name)
+    encoder = AutoModel.from_pretrained(name, dtype=torch.float32)
     layers = encoder.encoder.layer
     encoder.embeddings.requires_grad_(False)
     layers[: freezes_half * len(layers) // 2].requires_grad_(False)
@@ -48,16 +48,23 @@ def peak_on_gpu(options: Any, name: str, *, freezes_half: bool) -> float:
     return torch.cuda.max_memory_allocated() / 1e9
 
 
+def measure(options: Any, name: str, half: bool) -> dict[str, float]:
+    row = count(name, freezes_half=half)
+    if torch.cuda.is_available():
+        row["peak GB"] = peak_on_gpu(options, name, freezes_half=half)
+    return row
+
+
 def main() -> None:
     parser = argument_parser(__doc__)
     parser.add_argument("--encoders", nargs="+", default=[MINILM])
-    options, rows = parser.parse_args(), []
+    options = parser.parse_args()
+    results = Results(options.results, "encoder_memory")
     for name in options.encoders:
         for half in True, False:
-            rows.append({"encoder": name, "half frozen": half} | count(name, freezes_half=half))
-            if torch.cuda.is_available():
-                rows[-1]["peak GB"] = peak_on_gpu(options, name, freezes_half=half)
-    show(rows)
+            key = {"encoder": name, "half frozen": half, "GPU": torch.cuda.is_available()}
+            results.run(key, measure, options, name, half)
+    show(results.rows)
 
 
 if __name__ == "__main__":

@@ -1,12 +1,14 @@
 """Every check and figure that needs a GPU. Run it again until it says that nothing is left.
 
 One call stops within `--minutes`. Each piece runs in a process of its own and is kept in
-`--results`. A piece that is cut short goes on from its last finished fit.
+`--results`. A piece that is cut short goes on from its last finished fit. If a piece or one of its
+checks fails, so does the command.
 """
 
 import subprocess
 import sys
 import time
+from pathlib import Path
 from typing import Any
 
 from common import HERE, MINILM, argument_parser
@@ -24,10 +26,11 @@ def pieces(options: Any) -> dict[str, list[str]]:
         listed[f"speed-{workload}-compiled"] = [*listed[f"speed-{workload}"], "--compile"]
     listed["speed-cnn"] = ["neural_speed.py", "--parts", "cnn"]
     listed["memory"] = ["encoder_memory.py", "--encoders", own[1], large[1]]
-    for name in ("20newsgroups", "reuters21578", "arxiv2025"):
+    listed["plain-fine-tune"] = ["plain_fine_tune.py", *own]
+    for name in ("wos_sample", "20newsgroups", "reuters21578", "arxiv2025"):
         models = ["--models", "peer", "semantic", "ensemble"]
         listed[f"accuracy-{name}"] = ["accuracy.py", *own, *models, "--sets", name]
-    for name in ("reuters21578", "mwpd_products"):
+    for name in ("wos_sample", "reuters21578", "mwpd_products"):
         listed[f"ablation-{name}"] = ["peer_ablation.py", *own, "--fine-tune", "--sets", name]
     return listed
 
@@ -37,36 +40,63 @@ def write_bert_base(options: Any) -> None:
     from transformers import AutoTokenizer, BertConfig, BertModel
 
     folder = options.results / "bert-base"
-    if not (folder / "model.safetensors").exists():
+    if not (folder / "tokenizer.json").exists():  # which is written last
         tokenizer = AutoTokenizer.from_pretrained(options.encoder)
-        tokenizer.save_pretrained(folder)
         BertModel(BertConfig(vocab_size=len(tokenizer))).save_pretrained(folder)
+        tokenizer.save_pretrained(folder)
+
+
+def write_half_precision_copy(name: str, folder: Path) -> None:
+    """Half the size, to carry to a machine without a connection."""
+    from huggingface_hub import snapshot_download
+    from transformers import AutoModel
+
+    snapshot_download(name, local_dir=folder, allow_patterns=["*.json", "*.txt"])
+    AutoModel.from_pretrained(name).half().save_pretrained(folder)
+
+
+def run_piece(options: Any, arguments: list[str], report: Path, seconds: float) -> bool:
+    """Whether it did not fail. Only a piece that finishes writes its report."""
+    script, *rest = arguments
+    folders = ["--data", options.data, "--results", options.results]
+    try:
+        command = [sys.executable, HERE / script, *rest, *folders]
+        report.write_bytes(subprocess.check_output(command, timeout=seconds))
+    except subprocess.TimeoutExpired:
+        pass
+    except subprocess.CalledProcessError as error:
+        print(error.output.decode(), flush=True)
+        return False
+    return True
 
 
 def main() -> None:
     parser = argument_parser(__doc__)
     parser.add_argument("--encoder", default=MINILM, help="its folder, where there is no network")
+    parser.add_argument("--copy-encoder", type=Path, help="only write it to a folder, in float16")
     parser.add_argument("--minutes", type=float, default=7.5)
     parser.add_argument("--pieces", nargs="+", help="by default, all")
     options = parser.parse_args()
+    if options.copy_encoder:
+        write_half_precision_copy(options.encoder, options.copy_encoder)
+        return
     deadline, listed = time.monotonic() + 60 * options.minutes, pieces(options)
     if unknown := set(options.pieces or ()) - set(listed):
         parser.error(f"There is no piece {min(unknown)!r}. Choose from {', '.join(listed)}.")
     write_bert_base(options)
-    common, left = ["--data", options.data, "--results", options.results], []
+    left, failed = [], []
     for name in options.pieces or listed:
-        (script, *arguments), report = listed[name], options.results / f"gpu-{name}.txt"
-        if not report.exists() and (seconds := deadline - time.monotonic()) > _SHORTEST_START:
-            command = [sys.executable, HERE / script, *arguments, *common]
-            try:
-                report.write_bytes(subprocess.check_output(command, timeout=seconds))
-            except subprocess.SubprocessError as error:
-                print(error)
-        if report.exists():
+        report, seconds = options.results / f"gpu-{name}.txt", deadline - time.monotonic()
+        is_due = not report.exists() and seconds > _SHORTEST_START
+        if is_due and not run_piece(options, listed[name], report, seconds):
+            failed.append(name)
+        elif report.exists():
             print(f"{name}\n{report.read_text()}", flush=True)
         else:
             left.append(name)
     print(f"Left to do: {', '.join(left) or 'nothing'}")
+    if failed:
+        sys.exit(f"Failed: {', '.join(failed)}")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Models that are fitted on a GPU must score as on a CPU, and give the same answers once on one."""
 
+import sys
 import tempfile
 from typing import Any
 
@@ -58,6 +59,8 @@ def main() -> None:
         is_as_good = row["GPU hF1"] >= row["CPU hF1"] - MOST_HF1_LOST
         row["passes"] = is_as_good and row["agreement"] >= LEAST_AGREEMENT
     show(results.rows)
+    if failed := [row["model"] for row in results.rows if not row["passes"]]:
+        sys.exit(f"Failed: {'; '.join(failed)}")
 
 
 if __name__ == "__main__":

@@ -4,12 +4,14 @@ from functools import partial
 from typing import Any
 
 import torch
-from common import MINILM, argument_parser, load, sample, scores, show, timed
+from common import MINILM, Results, argument_parser, load, sample, scores, show, timed
 from plain import BATCH_SIZE, PaddedCNN, PlainClassifier, fine_tune
 
 import skhtc
+from skhtc.neural.cnn._vectors import starting_vectors
 
 HAS_GPU = torch.cuda.is_available()
+DEVICE = torch.cuda.get_device_name() if HAS_GPU else "cpu"
 # The data set, training and test documents, epochs and tokens.
 WORKLOADS = {
     "short": ("clinc150", 15000 if HAS_GPU else 3000, 1000, 3, 256),
@@ -19,14 +21,13 @@ WORKLOADS = {
 }
 
 
-def describe(title: str, clf: Any, fit_seconds: float, n_trained: int, test: Any) -> dict[str, Any]:
+def describe(clf: Any, fit_seconds: float, n_trained: int, test: Any) -> dict[str, Any]:
     training = getattr(clf, "training_seconds", None) or sum(
         epoch["seconds"] for epoch in clf.history_
     )
     clf.predict(test[0][:2])
     seconds, predicted = timed(lambda: clf.predict(test[0]))
     return {
-        "model": title,
         "train docs/s": n_trained / training,
         "other s of fit": fit_seconds - training,
         "predict docs/s": len(test[0]) / seconds,
@@ -38,11 +39,16 @@ def compare(options: Any, workload: str, fits: Any) -> None:
     name, n_train, n_test, epochs, max_length = WORKLOADS[workload]
     train = sample(*load(options.data, name, "train"), n_train)
     test = sample(*load(options.data, name, "test"), n_test)
-    rows = []
-    for title, fit in fits(train, epochs, max_length).items():
+
+    def measure(fit: Any) -> dict[str, Any]:
         seconds, clf = timed(fit)
-        rows.append({"set": name} | describe(title, clf, seconds, n_train * epochs, test))
-    show(rows)
+        return describe(clf, seconds, n_train * epochs, test)
+
+    results = Results(options.results, "neural_speed")
+    for title, fit in fits(train, epochs, max_length).items():
+        key = {"workload": workload, "model": title, "device": DEVICE, "encoder": options.encoder}
+        results.run(key | {"compiled": options.compile and title == "PeerHTC"}, measure, fit)
+    show(results.rows)
 
 
 def peer(workload: str, options: Any) -> None:
@@ -78,15 +84,15 @@ def cnn(options: Any) -> None:
         ours = skhtc.LocalPerNodeCNN.from_paper(epochs=epochs, **settings)
 
         def plain() -> Any:
-            tokenizer = ours._model.tokenizer.backend  # the same words, for the same network
+            # The same words, for the same network.
+            tokenizer = starting_vectors(None, train[0], 1, max_length, 0)[0].backend
+            hierarchy = skhtc.Hierarchy.from_paths(train[1])
             network = PaddedCNN(
                 lambda texts: [encoding.ids or [0] for encoding in tokenizer.encode_batch(texts)],
                 tokenizer.get_vocab_size(),
-                len(ours.hierarchy_),
+                len(hierarchy),
             )
-            return PlainClassifier(network, ours.hierarchy_, "local", torch.float32).fit(
-                *train, epochs
-            )
+            return PlainClassifier(network, hierarchy, "local", torch.float32).fit(*train, epochs)
 
         return {"LocalPerNodeCNN": lambda: ours.fit(*train), "plain": plain}
 

@@ -31,6 +31,7 @@ HEADS: dict[str, dict[str, Any]] = {
         "epochs": 20,
     },
     "default": {"word_model": False},  # which would hide what the network gains
+    "network alone": {"word_model": False, "n_exemplars": 0, "epochs": 2, "batch_size": 16},
 }
 NARROW_LAYERS = (512,)
 
@@ -43,18 +44,18 @@ def measure(options: Any, name: str, head: str, variant: str, seed: int) -> dict
         freeze_encoder=not options.fine_tune,
         retrain=True,
         max_length=100,
-        batch_size=64,
         validation_fraction=0.1,
         memory=options.results / "cache",
         random_state=seed,
-        **HEADS[head] | VARIANTS[variant],
+        **{"batch_size": 64} | HEADS[head] | VARIANTS[variant],
     )
     return scores(true, clf.fit(*train).predict(texts))
 
 
 def gains(runs: pd.DataFrame, metric: str) -> pd.Series:
     """In points: the mean of "neither", and the others' gains on it with their 95% intervals."""
-    table = 100 * runs.pivot(index="seed", columns="variant", values=metric)[list(VARIANTS)]
+    table = 100 * runs.pivot(index="seed", columns="variant", values=metric)
+    table = table[runs["variant"].unique()]
     differences = table.sub(table["neither"], axis=0)
     margins = stats.t.ppf(0.975, len(table) - 1) * differences.sem()
     cells = differences.mean().map("{:+.1f}".format) + margins.map(" ± {:.1f}".format)
@@ -64,7 +65,8 @@ def gains(runs: pd.DataFrame, metric: str) -> pd.Series:
 
 def main() -> None:
     parser = argument_parser(__doc__, ["clinc150", "mwpd_products", "reuters21578"])
-    parser.add_argument("--heads", nargs="+", choices=HEADS, default=list(HEADS))
+    parser.add_argument("--heads", nargs="+", choices=HEADS, default=["paper", "default"])
+    parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=list(VARIANTS))
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--rows", type=int, default=3000, help="to train on, and to test on")
     parser.add_argument("--encoder", default="auto")
@@ -77,7 +79,7 @@ def main() -> None:
     for name in options.sets:
         for head in options.heads:
             for seed in range(options.seeds):
-                for variant in VARIANTS:
+                for variant in dict.fromkeys(["neither", *options.variants]):
                     key = {"set": name, "head": head, "variant": variant, "seed": seed} | setting
                     results.run(key, measure, options, name, head, variant, seed)
     show(

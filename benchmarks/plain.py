@@ -21,7 +21,7 @@ class FlatEncoder(nn.Module):
     def __init__(self, name: str, n_outputs: int, max_length: int) -> None:
         super().__init__()
         self.tokenizer, self.max_length = AutoTokenizer.from_pretrained(name), max_length
-        self.encoder = AutoModel.from_pretrained(name)
+        self.encoder = AutoModel.from_pretrained(name, dtype=torch.float32)
         self.head = nn.Linear(self.encoder.config.hidden_size, n_outputs)
         self.rates = [(self.encoder, 1e-4), (self.head, 2e-3)]
 
@@ -82,7 +82,12 @@ class PlainClassifier:
             return self.network(ids.to(self.device), mask.long().to(self.device)).float()
 
     def fit(
-        self, texts: list[str], labels: list[Any], epochs: int, seed: int = 0
+        self,
+        texts: list[str],
+        labels: list[Any],
+        epochs: int,
+        batch_size: int = BATCH_SIZE,
+        seed: int = 0,
     ) -> "PlainClassifier":
         hierarchy, ids, rng = (
             self.hierarchy,
@@ -98,13 +103,13 @@ class PlainClassifier:
         counts = functional.pad(targets, (0, 1), value=1.0)[:, [parent for (parent,) in parents]]
         groups = [{"params": part.parameters(), "lr": rate} for part, rate in self.network.rates]
         optimizer = torch.optim.AdamW(groups, fused=True)
-        n_steps = epochs * -(-len(texts) // BATCH_SIZE)
+        n_steps = epochs * -(-len(texts) // batch_size)
         schedule = get_linear_schedule_with_warmup(optimizer, int(0.06 * n_steps), n_steps)
         self.network.train()
         start = time.perf_counter()
         for _ in range(epochs):
             for rows in np.split(
-                rng.permutation(len(texts)), range(BATCH_SIZE, len(texts), BATCH_SIZE)
+                rng.permutation(len(texts)), range(batch_size, len(texts), batch_size)
             ):
                 logits = self.logits([ids[row] for row in rows])
                 if self.loss == "flat" and not self.several:
@@ -153,6 +158,7 @@ def fine_tune(
     epochs: int,
     max_length: int,
     dtype: torch.dtype,
+    batch_size: int = BATCH_SIZE,
     seed: int = 0,
 ) -> PlainClassifier:
     torch.manual_seed(seed)
@@ -160,4 +166,5 @@ def fine_tune(
         p for row in labels for p in (row if isinstance(row, set) else [row])
     )
     network = FlatEncoder(encoder, len(hierarchy), max_length)
-    return PlainClassifier(network, hierarchy, "flat", dtype).fit(texts, labels, epochs, seed)
+    clf = PlainClassifier(network, hierarchy, "flat", dtype)
+    return clf.fit(texts, labels, epochs, batch_size, seed)
