@@ -39,6 +39,7 @@ class Blend(Model):
     weights: Array
     # One member's certainty that a label is wrong should not be a veto.
     smallest_probability: float = 1e-6
+    lowest_familiarity: float = -30.0
     evidence_basis: ClassVar[str] = "their share of the members' evidence"
 
     @property
@@ -66,7 +67,7 @@ class Blend(Model):
         blended = np.tensordot(self.weights, self._line_up(scores), 1)
         table = log_expit(blended) if self.space.multilabel else np.log(softmax(blended))
         familiarities = np.array([member_scores.familiarity for member_scores in scores])
-        familiarity = self.weights @ np.maximum(familiarities, -30)
+        familiarity = self.weights @ np.maximum(familiarities, self.lowest_familiarity)
         familiarity[(familiarities == NOTHING_KNOWN).all(axis=0)] = NOTHING_KNOWN
         return Scores(query.select(table, self._nodes, self.space), familiarity)
 
@@ -130,6 +131,7 @@ class Blend(Model):
             "members": [Handle(member).to_parts() for member in self.members],
             "weights": self.weights,
             "smallest_probability": self.smallest_probability,
+            "lowest_familiarity": self.lowest_familiarity,
         }
 
 
@@ -326,7 +328,8 @@ class HierarchicalEnsemble(HierarchicalClassifier):
         for member, parts in zip(members, model["members"], strict=True):
             Handle(member).restore(parts, self._problem)
         weights = expect_shape("weights", model["weights"], len(members))
-        return Blend(space, members, weights, model["smallest_probability"])
+        constants = model["smallest_probability"], model["lowest_familiarity"]
+        return Blend(space, members, weights, *constants)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,5 +1,6 @@
 """Runs the CUDA branches on CPU tensors that are labelled as a GPU's. See test_training.py."""
 
+import shutil
 import sys
 from collections import Counter
 from unittest import mock
@@ -9,7 +10,7 @@ import pretend_gpu  # before torch
 # isort: split
 import numpy as np
 import torch
-from helpers import bundles, make_estimator, shop
+from helpers import bundles, deeper_encoder, make_estimator, shop
 
 import skhtc
 from skhtc.neural._training import _Stepper
@@ -49,9 +50,20 @@ for kind, options, (X, y) in [
         assert clf.score(X, y) > 0.7, kind
         assert clf.explain(X[0]).steps
         on_gpu = clf.predict_proba(X)
-    with mock.patch("torch.cuda.is_available", lambda: False):  # ONNX's export asks for its seeds
-        clf.set_params(device="cpu").save(folder)
+    clf.set_params(device="cpu").save(folder)
     assert np.abs(skhtc.load(folder).predict_proba(X) - on_gpu).mean() < 0.02, kind
+# A model that is saved for a GPU needs nothing but its folder.
+copy = shutil.copytree(encoder, f"{folder}-encoder")
+with pretend_gpu.gpu():
+    clf = make_estimator("semantic", copy, device="cuda:1").fit(X, y)
+    on_gpu = clf.predict_proba(X)
+    clf.save(folder)
+    np.testing.assert_array_equal(skhtc.load(folder).predict_proba(X), on_gpu)
+for spoil in lambda: deeper_encoder(encoder, copy), lambda: shutil.rmtree(copy):
+    with mock.patch("torch.cuda.is_available", lambda: False):
+        spoil()
+    with pretend_gpu.gpu():
+        assert np.abs(skhtc.load(folder).predict_proba(X) - on_gpu).mean() < 0.02
 # Float16 has to ask the device whether its gradients overflowed.
 assert dtype == torch.float16 or not waits, waits
 assert is_cudnn_enabled()

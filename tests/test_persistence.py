@@ -145,7 +145,7 @@ def test_a_newer_format_and_a_foreign_type_are_refused(saved):
     edit_manifest(saved, '"kind": "linear"', '"kind": "os.system"')
     with pytest.raises(ValueError, match="damaged"):
         skhtc.load(saved)
-    edit_manifest(saved, '"format": 2', '"format": 99')
+    edit_manifest(saved, '"format": 3', '"format": 99')
     with pytest.raises(ValueError, match="Upgrade skhtc"):
         skhtc.load(saved)
 

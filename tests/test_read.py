@@ -117,7 +117,10 @@ def test_an_ambiguous_file_names_the_arguments_that_settle_it(
         ("path\nHome/Lamps\nHome/Rugs\nToys/Kites\n", "sep='/'"),
         ("level,name\n1,A\n1,B\n2,C\n2,D", "sorted by level"),
         ("level,name\n1,A\n3,B\n2,C", "Row 3 skips a level"),
-        ("id,name\n" + "\n".join(f"{n},thing {n}" for n in range(1, 40)), "how the rows relate"),
+        (
+            "id,name,x\n" + "\n".join(f"{n},thing {n},y" for n in range(1, 40)),
+            "how the rows relate",
+        ),
     ],
 )
 def test_a_faulty_file_names_the_fault(tmp_path, text, message):

@@ -22,7 +22,9 @@ NEW = pd.Series(shop(4, seed=1, noise=0.3)[0], index=[f"row {n}" for n in range(
 def test_the_queue_agrees_with_the_predicting_methods(make):
     clf = make(min_confidence=0.75).fit(X, Y)
     table, answers = skhtc.prediction_table(clf, NEW, k=2), clf.predict(NEW)
-    assert table.index.equals(NEW.index) and table["label"].tolist() == answers.tolist()
+    assert table.index.equals(NEW.index) and table["label"].dropna().tolist() == list(
+        filter(None, answers)
+    )
     assert table["accepted"].tolist() == [answer is not None for answer in answers]
     labels, probabilities = clf.predict_top_k(NEW, 2)
     assert table[["suggestion_1", "suggestion_2"]].to_numpy().tolist() == labels.tolist()
@@ -30,10 +32,10 @@ def test_the_queue_agrees_with_the_predicting_methods(make):
     for row, under in zip(table.itertuples(), clf.predict_node_proba(NEW), strict=True):
         if row.accepted:
             assert row.confidence == pytest.approx(under[clf.hierarchy_.index(row.label)])
-            levels = list(filter(None, (row.level_1, row.level_2, row.level_3)))
+            levels = list(filter(pd.notna, (row.level_1, row.level_2, row.level_3)))
             assert " > ".join(levels) == row.label and row.name == levels[-1]
         else:
-            assert row.confidence == row.probability_1 and row.name is None
+            assert row.confidence == row.probability_1 and row.name is pd.NA
 
 
 def test_the_queue_of_a_search_over_a_pipeline():

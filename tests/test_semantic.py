@@ -1,11 +1,8 @@
-import json
 import os
 import shutil
 
 import numpy as np
 import pytest
-import torch
-import transformers
 from helpers import SHOP, run_python, shop
 from scipy import sparse
 from sklearn.kernel_ridge import KernelRidge
@@ -13,6 +10,7 @@ from sklearn.model_selection import GridSearchCV
 
 import skhtc
 from skhtc import Hierarchy, SemanticClassifier
+from skhtc._graph.names import in_the_singular, parts_of, readable_names
 from skhtc.datasets import load_api_docs
 from skhtc.model_selection import HierarchicalKFold
 from skhtc.semantic._cosines import nearest_products, products
@@ -20,7 +18,6 @@ from skhtc.semantic._interpolation import Interpolation
 from skhtc.text import _encoder
 from skhtc.text._encoder import unit
 from skhtc.text._language import ENGLISH_ENCODER, MULTILINGUAL_ENCODER, choose_encoder
-from skhtc.text._names import in_the_singular, parts_of, readable_names
 
 X, Y = shop()
 STORE = [
@@ -167,43 +164,6 @@ print(clf.predict_proba(["red lamp"]).tolist(), clf.explain("lamp").match, "torc
         run_python(code, tmp_path / "model", env=env)
         == f"{clf.predict_proba(['red lamp']).tolist()} Lamps False"
     )
-
-
-@pytest.mark.parametrize("mode", ["cls", "max", "lasttoken", "mean"])
-def test_an_encoders_own_pooling_prompt_and_limit(encoder, tmp_path, mode):
-    shutil.copytree(encoder, tmp_path, dirs_exist_ok=True)
-    (tmp_path / "pool").mkdir()
-    files = {
-        "modules.json": [
-            {"type": "x.Transformer", "path": ""},
-            {"type": "x.Pooling", "path": "pool"},
-        ],
-        "pool/config.json": {"pooling_mode": mode, "include_prompt": mode != "mean"},
-        "sentence_bert_config.json": {"max_seq_length": 6},
-        "config_sentence_transformers.json": {
-            "prompts": {"q": "sale "},
-            "default_prompt_name": "q",
-        },
-    }
-    for name, content in files.items():
-        (tmp_path / name).write_text(json.dumps(content))
-    ids = transformers.AutoTokenizer.from_pretrained(encoder)(
-        "sale red lamp kite", return_tensors="pt"
-    )
-    with torch.no_grad():
-        states = transformers.AutoModel.from_pretrained(encoder)(**ids).last_hidden_state[0]
-    pooled = {
-        "cls": states[0],
-        "max": states.amax(0),
-        "lasttoken": states[-1],
-        "mean": states[2:].mean(0),
-    }
-    clf = SemanticClassifier(tmp_path, hierarchy=SHOP).fit()
-    (vector,) = clf.predictor_.model.encoder(["red lamp kite doll sofa"])
-    cosines = {m: _encoder.unit(v.numpy()) @ vector for m, v in pooled.items()}
-    assert max(cosines, key=cosines.get) == mode and cosines[mode] > 0.995
-    peer = skhtc.PeerHTCClassifier(tmp_path, epochs=1, calibrate=False).fit(X, Y).predictor_.model
-    assert (peer.pooling, peer.tokenizer.prompt, peer.tokenizer.max_length) == (mode, "sale ", 6)
 
 
 def test_the_products_equal_numpys():

@@ -47,6 +47,7 @@ class Decisions:
     thresholds: Thresholds | None = None
     familiarities: Array | None = None  # the held-out documents', at evenly spaced quantiles
     recurrence: Recurrence | None = None
+    training_documents: Array | None = None  # the first half of each one's fingerprint, sorted
 
     @classmethod
     def uncalibrated(cls, space: LabelSpace) -> "Decisions":
@@ -54,7 +55,12 @@ class Decisions:
 
     @classmethod
     def fit(cls, data: TrainingSet, held_out: HeldOut | None) -> "Decisions":
-        decisions = replace(cls.uncalibrated(data.space), prior=_prior(data))
+        fingerprints = data.fingerprints[data.trainable]
+        decisions = replace(
+            cls.uncalibrated(data.space),
+            prior=_prior(data),
+            training_documents=np.unique(_halved(fingerprints)),
+        )
         if held_out is None:
             return decisions
         return replace(decisions.calibrated(data, held_out), recurrence=Recurrence.fit(data))
@@ -80,6 +86,35 @@ class Decisions:
             thresholds=thresholds,
             familiarities=np.quantile(scores.familiarity, _FAMILIARITY_SHARES),
         )
+
+    def after(self, earlier: "Decisions") -> "Decisions":
+        """Of a model that continues an earlier one, and so has trained on its documents too."""
+        if earlier.training_documents is None or self.training_documents is None:
+            return replace(self, training_documents=None)
+        documents = np.union1d(earlier.training_documents, self.training_documents)
+        return replace(self, training_documents=documents)
+
+    def calibrated_like(self, earlier: "Decisions", old: Array, new: Array) -> "Decisions":
+        """With the calibration of a model that has changed little. Its nodes `old` are `new`."""
+        calibration = earlier.calibration
+        if isinstance(calibration, Sigmoid):
+            calibration = replace(calibration, space=self.space)
+        else:
+            sizes = Temperature.unfitted(self.space)
+            calibration = replace(calibration, head_size=sizes.head_size, tail_size=sizes.tail_size)
+        return replace(
+            self,
+            calibration=calibration,
+            precision=earlier.precision,
+            thresholds=earlier.thresholds and earlier.thresholds.moved(old, new, self.space),
+            familiarities=earlier.familiarities,
+            recurrence=None,
+        )
+
+    def has_trained_on(self, fingerprints: Array) -> Array:
+        if self.training_documents is None:  # a model from before format 3 does not know
+            return np.zeros(len(fingerprints), dtype=bool)
+        return np.isin(_halved(fingerprints), self.training_documents)
 
     @property
     def is_calibrated(self) -> bool:
@@ -176,6 +211,7 @@ class Decisions:
             "thresholds": part_of(self.thresholds),
             "familiarity_quantiles": self.familiarities,
             "recurrence": part_of(self.recurrence),
+            "training_documents": self.training_documents,
         }
 
     @classmethod
@@ -192,7 +228,13 @@ class Decisions:
             thresholds=part["thresholds"] and Thresholds.from_part(part["thresholds"]),
             familiarities=part["familiarity_quantiles"],
             recurrence=part["recurrence"] and Recurrence.from_part(part["recurrence"]),
+            training_documents=part["training_documents"],
         )
+
+
+def _halved(fingerprints: Array) -> Array:
+    """Of a million documents, one new one in 4,000 then passes for a known one."""
+    return (fingerprints >> 32).astype(np.uint32)
 
 
 def _prior(data: TrainingSet) -> Array:

@@ -47,7 +47,7 @@ class PrecisionCurve:
     """Lower bounds on the share of answers that are right, at each of `confidences`.
 
     Row i of `bounds` counts only the answers that ``min_depth=i + 1`` lets through, and the last
-    row only full labels. `n_documents` is the number of distinct held-out ones, if it is known.
+    row only leaves. `n_documents` is the number of distinct held-out ones, if it is known.
     """
 
     confidences: Array

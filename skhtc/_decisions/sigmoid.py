@@ -27,6 +27,8 @@ class Sigmoid:
     space: LabelSpace
     coefficients: Array | None = None
     floor: float = LOG_SCORE_OF_POSSIBLE_LABEL
+    commonness_scale: float = 3.0
+    least_mass: float = 0.05
 
     def fit(self, scores: SparseRows, labels: TrainingSet) -> "Sigmoid":
         is_true = scores.found_in(labels.indicator)
@@ -41,14 +43,16 @@ class Sigmoid:
 
     def _features(self, scores: SparseRows, log_mass: Array) -> list[Array]:
         odds, is_inner = log_odds(scores.values), ~self.space.is_candidate[scores.nodes]
-        commonness = self.space.prior_logits[scores.nodes] / 3 + 1
+        commonness = self.space.prior_logits[scores.nodes] / self.commonness_scale + 1
         slopes = [odds, odds * commonness, odds * is_inner]
         shifts = [np.ones(len(odds)), commonness, np.maximum(commonness, 0), is_inner]
         return [*slopes, *shifts, scores.repeat(log_mass)]
 
     def _log_mass(self, scores: SparseRows) -> Array:
         counts = self.space.is_candidate[scores.nodes] & (scores.values > self.floor)
-        return np.log(scores.with_values(np.exp(scores.values) * counts).row_sum() + 0.05)
+        return np.log(
+            scores.with_values(np.exp(scores.values) * counts).row_sum() + self.least_mass
+        )
 
     def _logits(self, scores: SparseRows, log_mass: Array) -> Array:
         assert self.coefficients is not None
@@ -71,9 +75,15 @@ class Sigmoid:
 
     def to_part(self) -> Part:
         coefficients = None if self.coefficients is None else self.coefficients.tolist()
-        return {"kind": "sigmoid", "coefficients": coefficients, "floor": self.floor}
+        return {
+            "kind": "sigmoid",
+            "coefficients": coefficients,
+            "floor": self.floor,
+            "commonness_scale": self.commonness_scale,
+            "least_mass": self.least_mass,
+        }
 
     @classmethod
     def from_part(cls, part: Part, space: LabelSpace) -> "Sigmoid":
         coefficients = None if part["coefficients"] is None else np.array(part["coefficients"])
-        return cls(space, coefficients, part["floor"])
+        return cls(space, coefficients, part["floor"], part["commonness_scale"], part["least_mass"])

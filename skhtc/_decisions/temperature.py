@@ -18,7 +18,6 @@ from skhtc._utils.selection import top_entries
 _SHORTEST_HEAD, _LONGEST_HEAD = 16, 48
 _LABELS_PER_HEAD_ENTRY = 16
 _ENOUGH_ENTRIES = 40_000  # for four coefficients
-_ABSENT = -60.0  # the log-score of a label that a held-out fold's model could not answer
 # The log-odds with which each row's best label is known from elsewhere, or NaN.
 Recall = Callable[[Array], Array]
 
@@ -68,6 +67,8 @@ class Temperature:
     sharpness: Array  # when the best score is high, and when it is low
     tail_factor: Array  # its logarithm, in the same two cases
     platt: Array | None = None
+    bend: float = 2.0  # the log-odds above which Platt scaling has another slope
+    absent_score: float = -60.0  # of a label that the model could not answer, behind the best
 
     @classmethod
     def unfitted(cls, space: LabelSpace) -> "Temperature":
@@ -86,7 +87,7 @@ class Temperature:
         features = self._features(table[some])
         fitted = fit_softmax(features, is_true[some], labels.weights[some], prior, n_positive=2)
         first_step = replace(self, sharpness=fitted[:2], tail_factor=fitted[2:])
-        features = _features_of_best(first_step._softmax(table), table[:, 0])
+        features = self._features_of_best(first_step._softmax(table), table[:, 0])
         prior = np.eye(len(features))[0]
         platt = fit_logistic(features, is_true[:, 0], labels.weights, prior, n_positive=1)
         platt[2] = max(platt[2], 0.01 - platt[0])  # past the bend, too, surer must mean likelier
@@ -95,7 +96,7 @@ class Temperature:
     def _rank(self, scores: SparseRows) -> tuple[Array, Array, Array]:
         entries = top_entries(scores, self.head_size)
         values = scores.values[entries]
-        table = np.where(entries >= 0, values, values[:, :1] + _ABSENT)
+        table = np.where(entries >= 0, values, values[:, :1] + self.absent_score)
         return entries, np.where(entries >= 0, scores.nodes[entries], -1), table
 
     def _features(self, table: Array) -> Array:
@@ -117,12 +118,18 @@ class Temperature:
             logits[:, -1] += _between(factors, table[:, 0])
         return softmax(logits)
 
+    def _features_of_best(self, probabilities: Array, best_scores: Array) -> Array:
+        rest = probabilities[:, 1:].sum(axis=1)
+        odds = np.log(probabilities[:, 0] / np.maximum(rest, 1e-7))
+        past_bend = np.maximum(odds - self.bend, 0)
+        return np.stack([odds, np.ones(len(odds)), past_bend, np.exp(best_scores)])
+
     def head(self, scores: SparseRows, recall: Recall | None = None) -> Head:
         """The probabilities of the best labels, from scores that include those."""
         entries, nodes, table = self._rank(scores)
         probabilities = self._softmax(table)
         if self.platt is not None and self.head_size > 1:
-            odds = self.platt @ _features_of_best(probabilities, table[:, 0])
+            odds = self.platt @ self._features_of_best(probabilities, table[:, 0])
             if recall is not None:
                 recalled = recall(nodes[:, 0])
                 odds = np.where(np.isnan(recalled), odds, recalled)
@@ -152,6 +159,8 @@ class Temperature:
             "sharpness": self.sharpness.tolist(),
             "log_tail_factor": self.tail_factor.tolist(),
             "platt": None if self.platt is None else self.platt.tolist(),
+            "bend": self.bend,
+            "absent_score": self.absent_score,
         }
 
     @classmethod
@@ -162,6 +171,8 @@ class Temperature:
             sharpness=np.array(part["sharpness"]),
             tail_factor=np.array(part["log_tail_factor"]),
             platt=None if part["platt"] is None else np.array(part["platt"]),
+            bend=part["bend"],
+            absent_score=part["absent_score"],
         )
 
 
@@ -189,12 +200,6 @@ def _share_tails(
         evened = max(largest - most[row], 0.0) / max(largest - even, 1e-300)
         for k in range(indptr[row], indptr[row + 1]):
             values[k] = values[k] * largest * (1 - evened) + evened * even
-
-
-def _features_of_best(probabilities: Array, best_scores: Array) -> Array:
-    rest = probabilities[:, 1:].sum(axis=1)
-    odds = np.log(probabilities[:, 0] / np.maximum(rest, 1e-7))
-    return np.stack([odds, np.ones(len(odds)), np.maximum(odds - 2, 0), np.exp(best_scores)])
 
 
 def _with_odds_of_best(probabilities: Array, odds: Array) -> Array:

@@ -56,10 +56,8 @@ class Thresholds:
             / (np.bincount(bands, sizes) + 1)
         )
         own_f1 = (2 * hits + borrowed[bands]) / (sizes + _PRIOR_DOCUMENTS)
-        rarity = np.maximum(space.counts, 1)[space.n_candidates_under > 0].mean() / np.maximum(
-            space.counts, 1
-        )
-        fitted = cls(max(micro, _GRID[0]), np.maximum(own_f1 / 2, _GRID[0]), rarity, MACRO_SHARES)
+        own = np.maximum(own_f1 / 2, _GRID[0])
+        fitted = cls(max(micro, _GRID[0]), own, _rarity(space), MACRO_SHARES)
         return fitted._affordable(candidates, labels)
 
     def _affordable(self, probabilities: SparseRows, labels: TrainingSet) -> "Thresholds":
@@ -81,6 +79,12 @@ class Thresholds:
                 break
         return thresholds
 
+    def moved(self, old: Array, new: Array, space: LabelSpace) -> "Thresholds":
+        """In a revised hierarchy, where nodes `old` are `new`. Any other node gets `micro`."""
+        own = np.full(len(space.graph), self.micro)
+        own[new] = self.own[old]
+        return replace(self, own=own, rarity=_rarity(space))
+
     def for_goal(self, goal: str) -> Array:
         pull = self.macro_shares[goal] * self.rarity
         rest = 1 - self.macro_shares[goal]
@@ -98,3 +102,8 @@ class Thresholds:
     @classmethod
     def from_part(cls, part: Part) -> "Thresholds":
         return cls(part["micro"], part["by_node"], part["rarity"], part["macro_shares"])
+
+
+def _rarity(space: LabelSpace) -> Array:
+    counts = np.maximum(space.counts, 1)
+    return counts[space.n_candidates_under > 0].mean() / counts

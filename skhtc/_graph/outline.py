@@ -134,6 +134,19 @@ class Outline:
             }
         return self
 
+    def remove(self, nodes: set[Node]) -> None:
+        """Their children move up to their nearest remaining ancestors."""
+
+        def remaining(parents: list[Node]) -> list[Node]:
+            reached = list(dict.fromkeys(parents))
+            for parent in reached:  # it grows
+                if parent in nodes:
+                    reached += [above for above in self.parents[parent] if above not in reached]
+            return [parent for parent in reached if parent not in nodes]
+
+        if nodes:
+            self.parents = {n: remaining(p) for n, p in self.parents.items() if n not in nodes}
+
     def with_ids(self, id_of: Mapping[Node, Node]) -> "Outline":
         """A copy in which the nodes in `id_of` go by those ids."""
         outline = Outline(sep=self.sep)

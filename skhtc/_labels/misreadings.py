@@ -13,7 +13,12 @@ from skhtc._graph.graph import Graph
 from skhtc._graph.outline import SEP, Path
 from skhtc._labels.form import ParsedY
 
-_SEPARATORS = (SEP, "->", ">>", ">", "::", "/", "|", "\\", "»", "\u203a", "→", ":", ".", " - ")
+# One that holds another comes before it.
+_SEPARATORS = (
+    *(SEP, " &gt; ", "&gt;", "&amp;gt;", "&#62;", "-->", "->", "=>", ">>>", ">>", ">", "::"),
+    *("//", "/", "||", "|", "\\", "»", "\u203a", "\uff1e", "→", "►", "▸", "•", "\t"),
+    *("--", "__", "~", "^", ":", ".", " - ", " \u2013 ", " \u2014 "),
+)
 _ANY_SEPARATOR = re.compile("|".join(map(re.escape, _SEPARATORS)))
 # Unlike the signs in "x > 60", "a -> b" and "<none> yet".
 _STRAY_ARROW = re.compile(r"[^<>]*[^<>=-]> ?[^\W\d]")
@@ -40,7 +45,7 @@ def find_other_separator(names: list[str]) -> str | None:
             return sep
         # Hardly any name holds these for another reason.
         if (
-            sep in (SEP, ">", "::")
+            sep in (SEP, ">", "::", " &gt; ", "&gt;")
             and len(split) == len(names)
             and "<" not in joined
             and not any(rest.strip()[0].isdigit() for _, _, rest in cuts)

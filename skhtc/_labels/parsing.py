@@ -12,6 +12,7 @@ from scipy import sparse
 from skhtc._graph.outline import Label, clean, clean_path
 from skhtc._labels.form import Form, Layout, ParsedY
 from skhtc._utils.ragged import Array, object_array, offsets
+from skhtc._utils.validation import materialised
 
 _SEQUENCES = (list, tuple, np.ndarray)
 _SETS = (set, frozenset)
@@ -31,13 +32,15 @@ def _parse(y: Any, sep: str | None, expected: Layout | None) -> ParsedY:
         raise ValueError("This method requires y to be passed, but the target y is None.")
     if sparse.issparse(y):
         return _parse_indicator(y, [])
-    columns = list(getattr(y, "columns", []))
+    y, columns = materialised(y), list(getattr(y, "columns", []))
     if isinstance(y, list | tuple):
         values = object_array(y)
     elif hasattr(y, "to_list") and str(y.dtype).startswith("List"):  # polars
         values = object_array(y.to_list())
     else:
         values = np.asarray(y)
+        if values.dtype.kind == "T":  # NumPy's strings of any length, which pandas cannot hash
+            values = values.astype(object)
     if values.ndim not in (1, 2, 3):
         raise ValueError(f"y must hold one entry for each document, but it is {y!r:.80}.")
     if values.size == 0:

@@ -39,10 +39,10 @@ class LabelSpace:
         return np.log((self.counts + 0.5) / (self.n_documents - self.counts + 0.5))
 
     def is_deep_enough(self, min_depth: int | str) -> Array:
-        """Which nodes `min_depth` lets through. A full label is never too shallow."""
+        """Which nodes `min_depth` lets through. A leaf is never too shallow."""
         if isinstance(min_depth, str):
-            return self.is_full_label
-        return self.is_full_label | (self.graph.levels >= min_depth)
+            return self.graph.is_leaf
+        return self.graph.is_leaf | (self.graph.levels >= min_depth)
 
     def to_part(self) -> Part:
         return {

@@ -14,7 +14,7 @@ from skhtc._labels.splitting import deal, stratify
 from skhtc._utils.ragged import Array
 
 FEWEST_TO_HOLD_OUT_FROM = 20
-_FEWEST_TO_SPARE_SOME = 300
+FEWEST_TO_SPARE_SOME = 300
 _MOST_HELD_OUT = 5000
 
 
@@ -109,6 +109,11 @@ class TrainingSet:
     def sketch(self) -> Sketch:
         return self.X.sketch()
 
+    @property
+    def fingerprints(self) -> Array:
+        """Those of `sketch`, without the cost of its pieces if they are not there yet."""
+        return (self.__dict__.get("sketch") or self.X.sketch(with_pieces=False)).fingerprints
+
     @cached_property
     def strata(self) -> Array:
         return stratify(self.indicator, self.most_specific, self.graph)
@@ -146,7 +151,7 @@ class TrainingSet:
         if self.held_out is not None:
             return self.held_out
         if isinstance(fraction, str):
-            if len(self) < _FEWEST_TO_SPARE_SOME:
+            if len(self) < FEWEST_TO_SPARE_SOME:
                 return None
             fraction = min(max(len(self) // 20, 50), _MOST_HELD_OUT) / len(self)
         if fraction == 0:
@@ -162,7 +167,7 @@ class TrainingSet:
 
     @property
     def is_too_small_to_spare_rows(self) -> bool:
-        return len(self) < _FEWEST_TO_SPARE_SOME and self.n_validation == 0
+        return len(self) < FEWEST_TO_SPARE_SOME and self.n_validation == 0
 
     def folds(
         self, n_folds: int, enough: int, seed: int, *, stratified: bool = True

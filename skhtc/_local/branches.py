@@ -152,6 +152,7 @@ class Branches:
                 floor=query.floor,
                 is_greedy=query.is_greedy,
                 every_node=self.space.multilabel,
+                first_bundle=len(self.space.graph),
             )
         )
         if self.space.multilabel and self.n_nodes > len(self.space.graph):

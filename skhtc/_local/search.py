@@ -68,12 +68,14 @@ def search(
     floor: float,
     is_greedy: bool,
     every_node: bool,
+    first_bundle: int,
 ) -> tuple[Array, Array, Array]:
     """Log-scores of the nodes at which paths end or, with `every_node`, of all nodes reached.
 
     Branch scores are `given`, or else computed from the compressed `rows` and the weights. A node
     is opened while it beats `floor` or the last of the `n_best` finished paths; with 0, all are.
     `permissions`, unless empty, say for each row and node whether a path may pass it or end there.
+    A greedy search follows only the best child, which it looks for across a parent's bundles.
     """
     x_indptr, x_columns, x_values = rows
     n_nodes, n_branches, intercepts = len(starts) - 2, len(children), weights[5]
@@ -87,10 +89,11 @@ def search(
     reached, best_ends = np.empty(2 * n_nodes, np.int64), np.empty(n_best, np.float64)
     indptr = np.zeros(n_rows + 1, np.int64)
     nodes, values = np.empty(n_rows, np.int32), np.empty(n_rows, np.float64)
-    size = np.int64(0)
+    size, visit = np.int64(0), 0
     for row in range(n_rows):
         keys[0], items[0] = 0.0, -1
         n_waiting, n_reached, n_dense, to_beat = np.int64(1), 0, 0, -math.inf
+        visit += 1
         for place in range(n_best):
             best_ends[place] = -math.inf
         if len(given) == 0:
@@ -105,7 +108,11 @@ def search(
             so_far = best[parent] if parent >= 0 else 0.0
             if key < so_far:
                 continue  # in a DAG, it was reached again by a better path
+            if is_greedy and parent < first_bundle:  # it has won, so its rivals are dropped
+                n_waiting, n_reached, to_beat = np.int64(0), 0, -math.inf
+                best_ends[0], visit = -math.inf, visit + 1
             first, end = starts[parent + 1], starts[parent + 2]
+            takes_only_top = is_greedy and children[first] < first_bundle
             if len(given) == 0 and (end - first > 1 or not is_certain[first]):
                 write_products(spans, amounts, n_dense, weights, first, end, scores)
             top = 0
@@ -123,13 +130,13 @@ def search(
             for k in range(end - first):
                 branch, logit = first + k, slope * scores[k]
                 total = so_far + min(logit, 0.0)
-                if k != top and (is_greedy or total < to_beat or total == -math.inf):
+                if k != top and (takes_only_top or total < to_beat or total == -math.inf):
                     continue
                 total = so_far if is_certain[branch] else so_far + log_sigmoid(logit)
                 slot = children[branch] if children[branch] != STOP else n_nodes + parent
                 is_end = slot >= n_nodes or starts[slot + 1] == starts[slot + 2]
-                if seen_by[slot] != row + 1:
-                    seen_by[slot], reached[n_reached] = row + 1, slot
+                if seen_by[slot] != visit:
+                    seen_by[slot], reached[n_reached] = visit, slot
                     n_reached += 1
                     if is_end and n_best > 0:  # once only, so that no label counts as two
                         keep_among_best(best_ends, total)

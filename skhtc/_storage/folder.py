@@ -20,7 +20,7 @@ from skhtc._utils.files import replacing, sync_folder
 from skhtc._utils.ragged import Array
 from skhtc._version import __version__
 
-FORMAT = 2
+FORMAT = 3
 _MANIFEST = "skhtc.json"
 _WEIGHTS = re.compile(r"skhtc-[0-9a-f]{32}\.safetensors")
 _OURS = re.compile(rf"{_WEIGHTS.pattern}|skhtc.*[0-9a-f]{{32}}\.part")
@@ -58,7 +58,7 @@ def _replace(folder: Path, tree: dict[str, Any], content: bytes) -> None:
     text = f"{{\n{lines}\n}}\n".encode()
     file = folder / _MANIFEST
     try:
-        with replacing(weights) as stream:
+        with replacing(weights, like=next(iter(earlier), None)) as stream:
             stream.write(content)
         with replacing(file) as stream:
             stream.write(text)

@@ -3,7 +3,7 @@
 import math
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, MappingView
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
@@ -97,7 +97,7 @@ def check_weights(sample_weight: Any, n_rows: int) -> Array:
     if sample_weight is None:
         return np.ones(n_rows)
     try:
-        weights = np.asarray(sample_weight, dtype=np.float64)
+        weights = np.asarray(materialised(sample_weight), dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise ValueError(f"sample_weight must hold numbers: {error}") from None
     if weights.shape != (n_rows,):
@@ -109,6 +109,11 @@ def check_weights(sample_weight: Any, n_rows: int) -> Array:
     if not weights.any():
         raise ValueError("sample_weight must hold at least one non-zero weight.")
     return weights
+
+
+def materialised(values: Any) -> Any:
+    """A list in place of a generator or a view of a dict, which NumPy takes for one object."""
+    return list(values) if isinstance(values, Iterator | MappingView) else values
 
 
 def count_rows(X: Any) -> int:
@@ -123,7 +128,7 @@ def check_same_length(**lengths: int) -> None:
 
 def check_groups(groups: Any, n_rows: int) -> Array:
     """Number the groups from 0. A row without a group is a group of its own."""
-    values = np.asarray(groups)
+    values = np.asarray(materialised(groups))
     if values.shape not in ((n_rows,), (n_rows, 1)):
         raise ValueError(f"groups has shape {values.shape}, but there are {n_rows} rows.")
     codes, distinct = pd.factorize(values.ravel())

@@ -6,11 +6,13 @@ hierarchy : Hierarchy, optional
     The taxonomy. By default it is inferred from the paths in `y`.
 sep : str or None, default=" > "
     What joins the parts of a path in `y`. None keeps every label whole.
-multilabel : bool or "auto", default="auto"
-    Whether a document may have several labels, or none. "auto" decides by the training labels.
+multilabel : bool, "auto" or "per_node", default="auto"
+    Whether a document may have several labels, or none, so that nodes do not compete. "auto"
+    decides by the training labels. True also reads a list of names as several labels, and
+    "per_node" leaves it a path.
 decoder : {"best_path", "top_down", "threshold"}, default="best_path"
-    Whether to score whole paths, to descend from the top and never revisit a choice, or to judge
-    every node by itself and keep those that reach `threshold`, as the PeerHTC paper does.
+    Whether to score whole paths, to descend from the top and never revisit a choice, or to keep
+    the nodes that reach `threshold`, as the PeerHTC paper does. It does not change training.
 threshold : {"balanced", "micro", "macro"} or float, default="balanced"
     With several labels a document, this is the F1 score for which the nodes' thresholds are tuned
     on held-out data, or one fixed probability. "balanced" weighs both, so that rare nodes are
@@ -21,8 +23,8 @@ target_precision : float, optional
     Choose that confidence on held-out data, so that at least this share of the answers is right
     on new documents from the same source.
 min_depth : int or "leaf", optional
-    Withhold answers above this level, or all but full labels. `target_precision` then holds for
-    the answers that remain.
+    Withhold answers above this level, or all but the hierarchy's leaves. `target_precision` then
+    holds for the answers that remain.
 reject_share : float, optional
     Give no label to documents that are less familiar than all but this share of the held-out
     ones. This and the five parameters above it can be changed without refitting.
@@ -38,12 +40,16 @@ classes_ : ndarray of shape (n_classes,)
     document, all nodes.""",
     "encoder": """\
 encoder : str or path, default="auto"
-    A Hugging Face encoder, by name or folder, whose own pooling, prompt and length limit are
-    honoured. "auto" is all-MiniLM-L6-v2 if the texts and the names are English, and otherwise
-    paraphrase-multilingual-MiniLM-L12-v2.
+    A Hugging Face encoder, by name or folder; see :doc:`/encoders`. "auto" is all-MiniLM-L6-v2 if
+    the texts and the names are English, and otherwise paraphrase-multilingual-MiniLM-L12-v2.
 revision : str, optional
     The branch, tag or commit of a named encoder. By default it is the one that is downloaded
-    already, or else the latest.""",
+    already, or else the latest.
+prompt : str, optional
+    The text to put before each input, such as ``"query: "``. By default it is the encoder's own.
+max_length : int or "auto", default="auto"
+    How many tokens of each text the encoder reads, up to its number of positions. "auto" is 256,
+    or the encoder's own limit if that is lower.""",
     "X": """\
 X : texts, DataFrame or matrix of n_samples rows
     The documents, of the same kind as in `fit`.""",

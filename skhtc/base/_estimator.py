@@ -41,7 +41,7 @@ from skhtc.text._schema import InputSchema
 _SHARED_RULES = {
     "hierarchy": check.NONE | check.instance_of("a Hierarchy", Hierarchy),
     "sep": SEP_RULE,
-    "multilabel": check.BOOLEAN | check.AUTO,
+    "multilabel": check.BOOLEAN | check.one_of("auto", "per_node"),
     "calibrate": check.BOOLEAN,
     "random_state": check.RANDOM_STATE,
     "verbose": check.BOOLEAN | check.integer(0) | check.AUTO,
@@ -128,13 +128,12 @@ class HierarchicalClassifier(ClassifierMixin, BaseEstimator, ABC):
             lists_are_tags=self._is_told_multilabel,
         )
         data = training_set(inputs, indicator, codec, self.multilabel, sample_weight, groups)
-        data.multilabel |= self.decoder == "threshold"  # its nodes do not compete
         problem = Problem(given or Hierarchy(codec.graph), codec, schema)
         return self._add_validation(data, problem, X_val, y_val), problem
 
     @property
     def _is_told_multilabel(self) -> bool:
-        return self.multilabel != "auto" and bool(self.multilabel)
+        return not isinstance(self.multilabel, str) and bool(self.multilabel)
 
     def _add_validation(
         self, data: TrainingSet, problem: Problem, X_val: Any, y_val: Any
@@ -162,17 +161,22 @@ class HierarchicalClassifier(ClassifierMixin, BaseEstimator, ABC):
         self._set_problem(problem)
         query = query or calibration_query(data.space)
         model, held_out = self._fit_model(data, check.draw_seed(self.random_state), query, **extra)
-        self._set_model(model, Decisions.fit(data, held_out if self.calibrate else None))
+        self._set_model(model, self._fit_decisions(data, held_out, **extra))
         Policy.of(self).confidence(self.predictor_.decisions)  # it may not be able to keep them
         return held_out
+
+    def _fit_decisions(
+        self, data: TrainingSet, held_out: HeldOut | None, **extra: Any
+    ) -> Decisions:
+        return Decisions.fit(data, held_out if self.calibrate else None)
 
     def _set_problem(self, problem: Problem) -> None:
         self.hierarchy_, self.label_codec_, self.input_schema_ = problem
         schema = problem.schema
         if schema.kind != "texts":
             self.n_features_in_ = schema.n_features or len(schema.columns)
-        if schema.kind != "texts" and schema.columns:
-            self.feature_names_in_ = object_array([column.name for column in schema.columns])
+        if schema.columns:
+            self.feature_names_in_ = object_array(schema.given_order)
 
     @property
     def _model(self) -> Any:
@@ -188,7 +192,8 @@ class HierarchicalClassifier(ClassifierMixin, BaseEstimator, ABC):
     def recalibrate(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Renew the calibration, thresholds and precision curve from recent data, without a refit.
 
-        The documents should be a fair sample of those to come, and not the training set.
+        The documents should be a fair sample of those to come. Those that the model has trained on
+        are left out.
 
         Parameters
         ----------
@@ -210,6 +215,10 @@ class HierarchicalClassifier(ClassifierMixin, BaseEstimator, ABC):
             sample_weight=sample_weight,
             groups=groups,
         )
+        is_new = ~predictor.decisions.has_trained_on(data.fingerprints)
+        if not is_new.any():
+            raise ValueError("The model has trained on every row of X. Recalibrate on new rows.")
+        data = data.take(np.flatnonzero(is_new))
         scores = predictor.scores(data.X, calibration_query(space))
         decisions = predictor.decisions.calibrated(data, HeldOut(scores, np.arange(len(data))))
         Policy.of(self).confidence(decisions)

@@ -13,6 +13,7 @@ _CODE = re.compile(r"[A-Z]{1,4}|([A-Za-z]{0,8}[-.:_]?|[A-Z]{1,4} )\d[\w.:/+-]{0,
 _RANGE = re.compile(r"(\d{1,3})-(\d{1,3})")
 _LAST_NUMBER = re.compile(r"(.*?)(\d+)")
 _CHECK_DIGIT = re.compile(r"\d{6,}-\d")
+_PADDED = re.compile(r"00(-\d)?$")
 _SEPARATORS = "./-_:"
 
 
@@ -58,13 +59,29 @@ def _schemes(codes: list[str]) -> Iterator[Parents | None]:
 
 def _is_counted(codes: list[str]) -> bool:
     """Whether 10 comes after 9, as in row numbers or 1.9 and 1.10, and does not lie below 1."""
-    known, long = set(codes), []
-    for match in filter(None, map(_LAST_NUMBER.fullmatch, codes)):
-        if len(match[2]) > 1 and match[2][0] != "0":
-            long.append(f"{match[1]}{int(match[2]) - 1}" in known)
-    has_tens = any(code.endswith("10") for code in codes)
-    is_listed_as_text = codes == sorted(codes)
-    return has_tens and sum(long) > 0.8 * len(long) > 0 and not is_listed_as_text
+    known = set(codes)
+    numbered = [(m[1], m[2]) for m in map(_LAST_NUMBER.fullmatch, codes) if m and m[2][0] != "0"]
+    long = [(start, int(number)) for start, number in numbered if len(number) > 1]
+    if not any(code.endswith("10") for code in codes) or not long:
+        return False
+    # Where codes extend their parents', as 41.10 and 41.20 do, all the short ones are extended.
+    short = {start + number for start, number in numbered if len(number) == 1}
+    if len(short) > 1 and short <= {code[:-1] for code in codes}:
+        return False
+    n_in_a_run = sum(f"{start}{number - 1}" in known for start, number in long)
+    has_one_and_ten = any(number == 10 and f"{start}1" in known for start, number in long)
+    return n_in_a_run > 0.8 * len(long) or (has_one_and_ten and max(n for _, n in long) < 20)
+
+
+def might_relate(codes: list[str]) -> bool:
+    """Whether some codes extend others or are padded, though no one scheme accounts for all."""
+    if not are_codes(codes) or _is_counted(codes):
+        return False
+    known = set(codes)
+    n_extending = sum(any(code[:end] in known for end in range(1, len(code))) for code in codes)
+    n_padded = sum(bool(_PADDED.search(code)) for code in codes)
+    is_padded = len(set(map(len, codes))) == 1 and len(codes) / 10 <= n_padded < len(codes)
+    return 4 * n_extending >= len(codes) or is_padded
 
 
 def _by_prefix(stems: dict[str, str], *, whole_parts: bool, is_even: bool) -> Parents | None:
@@ -106,8 +123,17 @@ def _by_padding(stems: dict[str, str], length: int) -> Parents | None:
     def padded(stem: str, width: int) -> str:
         return stem[:width] + re.sub(r"\w", "0", stem[width:])
 
-    choices = [range(2, length + 1, 2)] if length % 2 == 0 and length > 2 else []
-    choices += [range(top, length + 1) for top in range(1, length)]
+    def fills_each_digit(top: int) -> bool:
+        """Whether nearly every code is its parent's with the first of the zeros filled in."""
+        filled = [digits for stem in known if len(digits := stem.rstrip("0")) > top]
+        steps = ("0" not in d[top:] and d[:-1].ljust(length, "0") in known for d in filled)
+        return sum(steps) >= 0.9 * len(filled) > 0
+
+    singly = [range(top, length + 1) for top in range(1, length)]
+    in_pairs = [range(2, length + 1, 2)] if length % 2 == 0 and length > 2 else []
+    # The top codes are the shortest that all others start with.
+    topmost = [w for w in singly if all(padded(stem, w[0]) in known for stem in known)][:1]
+    choices = [*(widths for widths in topmost if fills_each_digit(widths[0])), *in_pairs, *singly]
     for widths in choices:
         needed = widths if widths.step == 2 else widths[:1]
         if all(padded(stem, width) in known for stem in known for width in needed):
@@ -121,6 +147,7 @@ def outline_codes(codes: list[str], widths: Sequence[int] | None) -> Outline:
     parents = find_parents(codes) if widths is None else None
     if parents is None and widths is None and not any("." in code for code in codes):
         parents = _by_prefix({code: code for code in codes}, whole_parts=False, is_even=False)
+        parents = dict.fromkeys(codes) if parents and _is_counted(codes) else parents
         if parents is None:
             raise ValueError(
                 "No code extends another. Pass widths=, the length of the codes at each level, "

@@ -16,7 +16,7 @@ from skhtc._graph.walking import walk_depth_first
 from skhtc._labels.encoding import SEP_RULE, encode
 from skhtc._labels.parsing import parse_y
 from skhtc._utils.ragged import Array, object_array
-from skhtc._utils.validation import NONE, check_same_length, integer, one_of
+from skhtc._utils.validation import BOOLEAN, NONE, check_same_length, integer, one_of
 from skhtc.hierarchy import _relabelling
 from skhtc.hierarchy._codes import outline_codes
 from skhtc.hierarchy._diff import HierarchyDiff, compare
@@ -233,6 +233,7 @@ class Hierarchy:
         /,
         *,
         layout: str | None = None,
+        header: bool | None = None,
         levels: Sequence[Any] | None = None,
         path: Any = None,
         id: Any = None,
@@ -255,8 +256,12 @@ class Hierarchy:
         ----------
         file : str or path
             The file.
-        layout : {"paths", "edges"}, optional
+        layout : {"paths", "edges", "flat"}, optional
             For a file without a header: whether a line is a path, or a parent and its children.
+            For any table, "flat" makes every row a top node.
+        header : bool, optional
+            Whether a table has one. It is needed only where columns are given by position, and
+            the header's words are unusual or the first row looks like one.
         {columns}
         {sep}
         delimiter : str, optional
@@ -272,8 +277,10 @@ class Hierarchy:
         {built}
         """
         SEP_RULE.check("sep", sep)
-        one_of("paths", "edges", None).check("layout", layout)
-        options = Options(layout, levels, path, id, parent, name, description, language, sep)
+        one_of("paths", "edges", "flat", None).check("layout", layout)
+        (NONE | BOOLEAN).check("header", header)
+        columns = levels, path, id, parent, name, description
+        options = Options(layout, *columns, language, sep, header)
         outline = read_outline(file, options, delimiter=delimiter, sheet=sheet, encoding=encoding)
         return cls._checked(outline.drop_root(root))
 
@@ -439,8 +446,9 @@ class Hierarchy:
     def diff(self, other: "Hierarchy") -> HierarchyDiff:
         """Find the nodes that a later version adds, removes, renames and moves.
 
-        Nodes are matched by id or, failing that, by their names and their children. A renamed leaf
-        without an id of its own counts as removed and added.
+        Nodes are matched by their names and places, then by id, then by their children. So a
+        revision may reuse codes. A renamed leaf counts as removed and added if it has no id of its
+        own, or if codes beside it were reused.
 
         Parameters
         ----------

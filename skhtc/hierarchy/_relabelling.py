@@ -15,7 +15,10 @@ from skhtc._labels.encoding import encode, locate
 from skhtc._labels.form import ParsedY
 from skhtc._labels.parsing import parse_y
 from skhtc._utils.ragged import SparseRows
-from skhtc.hierarchy._diff import HierarchyDiff
+from skhtc.hierarchy._diff import HierarchyDiff, Removed
+
+# The new position of each old label: `NO_LABEL` drops it, and None has no place.
+Targets = dict[str, int | None]
 
 
 def roll_up(graph: Graph, Y: Any, depth: int) -> Any:
@@ -48,8 +51,7 @@ def relabel(graph: Graph, Y: Any, changes: Any) -> Any:
     if lost := [parsed.labels[code] for code, p in enumerate(places) if p is None and code in used]:
         raise ValueError(
             f"{len(lost)} labels have no place in this hierarchy: {lost[:50]}. Map each of them, "
-            "or "
-            "a node above it, to a new node, or to None to drop it."
+            "or a node above it, to a new node, or to None to drop it."
         )
     nodes = np.array([NO_LABEL if place is None else place for place in places], dtype=int)
     marked = SparseRows(parsed.indptr, nodes[parsed.codes], np.ones(len(parsed.codes)))
@@ -67,7 +69,9 @@ def _key(label: Any, graph: Graph) -> str:
     return graph.sep.join(map(str, clean_path(label))) if is_path else str(clean(label))
 
 
-def _target(label: Any, graph: Graph) -> int:
+def _target(label: Any, graph: Graph) -> int | None:
+    if isinstance(label, Removed):
+        return None
     try:
         return NO_LABEL if label is None else graph.position(label)
     except ValueError as error:
@@ -75,7 +79,7 @@ def _target(label: Any, graph: Graph) -> int:
 
 
 def _place(
-    label: Label, y: ParsedY, targets: dict[str, int], graph: Graph, old: Graph | None
+    label: Label, y: ParsedY, targets: Targets, graph: Graph, old: Graph | None
 ) -> int | None:
     """By its own entry in the mapping, by that of its nearest ancestor, or else where it stands."""
     if old is not None and len(found := old.lookup.matches(label)) == 1:
@@ -89,8 +93,10 @@ def _place(
             _key(path[:depth], graph),
             *([str(part)] if isinstance(label, tuple) and _is_id(path[0], targets, graph) else []),
         ]
-        if (target := next((targets[key] for key in keys if key in targets), None)) is None:
+        if not (mapped := [targets[key] for key in keys if key in targets]):
             continue
+        if (target := mapped[0]) is None:
+            return None
         for step in path[depth:] if target != NO_LABEL else ():
             below = graph.lookup.by_step.get((target, str(step)), [])
             if len(below) != 1:
@@ -103,7 +109,7 @@ def _place(
     return found[0] if len(found) == 1 else None
 
 
-def _is_id(part: Any, targets: dict[str, int], graph: Graph) -> bool:
+def _is_id(part: Any, targets: Targets, graph: Graph) -> bool:
     """Whether the hierarchy goes by ids of its own, among which this is or was."""
     has_paths = str(graph.nodes[-1]) == graph.spell(len(graph) - 1)
     return not has_paths and (str(part) in graph.lookup.by_id or str(part) in targets)
@@ -147,7 +153,7 @@ def _codec_for(y: ParsedY, nodes: Any, graph: Graph) -> LabelCodec:
     form = y.form
     if form.layout == "labels" and not all(isinstance(label, int) for label in same.values()):
         form = replace(form, dtype="object")
-    examples = replace(y, form=form, labels=list(same.values()))
+    examples = replace(y, form=form, labels=list(same.values()), codes=np.arange(len(same)))
     return LabelCodec.like(examples, np.array(list(same), dtype=int), graph, is_given=True)
 
 

@@ -14,7 +14,7 @@ from skhtc.base._parameters import parameters_from_part
 from skhtc.base._problem import Problem
 from skhtc.ensemble import HierarchicalEnsemble
 from skhtc.hierarchy import Hierarchy
-from skhtc.io._format_1 import migrate
+from skhtc.io import _format_1, _format_2
 from skhtc.linear._estimator import LocalPerNodeLinear
 from skhtc.semantic._estimator import SemanticClassifier
 from skhtc.text._schema import InputSchema
@@ -23,6 +23,8 @@ from skhtc.text._transformer import TextFeatures
 
 def load(folder: str | os.PathLike[str]) -> Any:
     """Open a model that an estimator's ``save`` wrote. No code from the folder is run.
+
+    An encoder's graph may hold only arithmetic on its own weights; any other is refused.
 
     A neural model predicts on the device that it was given or, on a machine without that device,
     on the CPU.
@@ -40,10 +42,12 @@ def load(folder: str | os.PathLike[str]) -> Any:
     folder = Path(folder).expanduser()
     manifest, arrays = read_folder(folder)
     try:
-        is_old = manifest["format"] == 1
-        return _assemble(
-            migrate(manifest["objects"], arrays) if is_old else unpack(manifest, arrays)
-        )
+        version = manifest["format"]
+        if version == 1:
+            parts = _format_1.migrate(manifest["objects"], arrays)
+        else:
+            parts = unpack(manifest, arrays)
+        return _assemble(_format_2.migrate(parts) if version <= 2 else parts)
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise damaged(folder, repr(error)) from error
 

@@ -38,8 +38,8 @@ class LocalPerNodeLinear(FeatureClassifier):
         clone for each node.
     C : float or "auto", default="auto"
         The inverse strength of the built-in solver's L2 penalty. A number gives liblinear's
-        objective. "auto" follows the scale of the features and of the weights, and gives a node
-        with few examples a larger C.
+        objective. "auto" follows the scale of the features and of the weights, scales down a column
+        or a row that is far larger than the rest, and gives a node with few examples a larger C.
     naive_bayes : bool or "auto", default="auto"
         Penalise a weight less, the more its feature's presence tells the node's positives from
         its negatives, as NBSVM does. "auto" does so when `C` is "auto" and X is raw texts that
@@ -57,8 +57,8 @@ class LocalPerNodeLinear(FeatureClassifier):
         The most passes over a node's documents.
     prune : float or "auto", default="auto"
         Drop the weights that move no training document's score by more than this, and round the
-        others to four bits. "auto" is 0.005 for long rows, and up to 0.08 for short ones. 0 keeps
-        all weights as they are.
+        others to four bits. "auto" is 0.005 for long rows, and up to 0.08 for short ones, and less
+        for a node whose weights are all small. 0 keeps all weights as they are.
     n_jobs : int or None, default=-1
         The number of joblib workers and threads. It does not change the result.
     {shared_parameters}

@@ -6,16 +6,15 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from skhtc._labels.training_set import TrainingSet
 from skhtc._local.branches import Branches
-from skhtc._utils.kernels import kernel
 from skhtc._utils.ragged import Array
 from skhtc.linear._bundling import bundle_wide_parents, with_bundles
 from skhtc.linear._examples import Examples
 from skhtc.linear._foreign import ForeignClassifiers, explaining_failure, fit_clones
 from skhtc.linear._model import LinearClassifiers, SolverOptions, solve
+from skhtc.linear._scaling import to_unit_scale
 from skhtc.linear._tasks import Plan, run_plans
 from skhtc.text._inputs import Matrix
 
@@ -37,13 +36,13 @@ class Trainer:
         is_built_in = isinstance(self.method, SolverOptions)
         rows = X.for_search if has_unit_rows else X.for_solver
         # Another library's classifier may count rows, so it gets the repeated ones too.
-        examples, scale = Examples.of(rows, data, self.seed, merge=is_built_in), 1.0
+        examples, factors = Examples.of(rows, data, self.seed, merge=is_built_in), None
         if is_built_in and self.method.C is None:
             # Weights that are about 1 stay as they are, so that one repeated row rescales nothing.
             if not 0.75 < (usual := examples.weights.mean()) < 1.33:
                 examples = examples._replace(weights=examples.weights / usual)
             if not has_unit_rows:
-                rows, scale = _at_unit_length(rows, examples.rows)
+                rows, factors = to_unit_scale(rows, examples.rows)
         left_out = [*folds, np.zeros(0, dtype=int)]
         values = rows if is_built_in else X.values
         *of_folds, of_all = [self._labels(examples, examples.without(fold)) for fold in left_out]
@@ -53,9 +52,11 @@ class Trainer:
         plans = [self._plan(values, *pair, bundle_of) for pair in (*of_folds, of_all)]
         run = partial(run_plans, plans=plans, n_jobs=self.n_jobs, verbose=self.verbose)
         if is_built_in:
-            results = run(partial(solve, options=self.method, seed=self.seed), prefer="threads")
+            # A task in another process has only some of the rows, so this is settled here.
+            fit = partial(solve, options=self.method, row_size=rows.nnz / len(X), seed=self.seed)
+            results = run(fit, prefer="threads")
             for plan, result in zip(plans, results, strict=True):
-                yield LinearClassifiers.collect(plan, result, self.method, scale)
+                yield LinearClassifiers.collect(plan, result, self.method, factors)
             return
         work = partial(
             fit_clones, estimator=self.method, is_balanced=self.is_balanced, seed=self.seed
@@ -76,24 +77,3 @@ class Trainer:
         return Plan(
             X, rows, labels, Branches.of(labels.space, bundles), self.negatives, self.n_jobs
         )
-
-
-def _at_unit_length(X: sparse.csr_array, rows: Array) -> tuple[sparse.csr_array, float]:
-    """X times a factor that gives its filled rows about unit length, and that factor."""
-    length = _typical_length(X.indptr, X.data, rows)
-    if length == 0 or abs(length - 1) < 0.02:
-        return X, 1.0
-    scaled = sparse.csr_array((X.data / np.float32(length), X.indices, X.indptr), X.shape)
-    return scaled, 1 / length
-
-
-@kernel
-def _typical_length(indptr: Array, values: Array, rows: Array) -> float:
-    total, n_filled = 0.0, 0
-    for row in rows[:2000]:  # they are shuffled already
-        squares = 0.0
-        for k in range(indptr[row], indptr[row + 1]):
-            squares += np.float64(values[k]) ** 2
-        total += squares
-        n_filled += squares > 0
-    return (total / max(n_filled, 1)) ** 0.5

@@ -46,12 +46,12 @@ def _class_costs(sizes: Array, options: SolverOptions) -> Array:
     return costs * own_c * (20 if options.is_logistic else 1)
 
 
-def _usual_pruning(X: sparse.csr_array) -> float:
+def _usual_pruning(row_size: float) -> float:
     """The errors of a document's features add up, so longer rows need finer weights."""
-    return float(np.clip(0.45 * X.shape[0] / max(X.nnz, 1), 0.005, 0.08))
+    return float(np.clip(0.45 / max(row_size, 1), 0.005, 0.08))
 
 
-def solve(task: Task, options: SolverOptions, seed: int) -> tuple[Any, ...]:
+def solve(task: Task, options: SolverOptions, row_size: float, seed: int) -> tuple[Any, ...]:
     X, members, positives = task.X, task.members, task.positives
     totals = np.repeat(task.costs @ members, np.diff(task.branch_indptr))
     positive = task.costs @ positives
@@ -75,7 +75,8 @@ def solve(task: Task, options: SolverOptions, seed: int) -> tuple[Any, ...]:
         is_bayesian=options.is_bayesian,
         tol=options.tol,
         max_iter=options.max_iter,
-        prune=_usual_pruning(X) if options.prune is None else options.prune,
+        prune=_usual_pruning(row_size) if options.prune is None else options.prune,
+        is_prune_relative=options.prune is None,
     )
 
 
@@ -116,11 +117,11 @@ class LinearClassifiers:
 
     @classmethod
     def collect(
-        cls, plan: Plan, results: list[Any], options: SolverOptions, scale: float
+        cls, plan: Plan, results: list[Any], options: SolverOptions, factors: Array | None
     ) -> "LinearClassifiers":
         """Put together what `solve` returned for each of a plan's tasks.
 
-        The solver saw the features multiplied by `scale`.
+        The solver saw each feature multiplied by its factor, if there are any.
         """
         branches, n_features = plan.branches, plan.X.shape[1]
         n_passes = max((result[4] for result in results), default=1)
@@ -144,7 +145,8 @@ class LinearClassifiers:
             if options.prune != 0:
                 round_coarsely(own_values)
             _place_columns(indptr, own_features, own_values, starts[share], features, values)
-        values *= np.float32(scale)
+        if factors is not None:
+            values *= factors[features]
         weights = sparse.csc_array((values, features, starts), shape=(n_features, len(branches)))
         slope = 1.0 if options.is_logistic else SVM_SLOPE
         return cls(branches, weights.tocsr(), intercepts, slope, min(n_passes, options.max_iter))

@@ -124,6 +124,7 @@ def fit_jobs(
     tol: float,
     max_iter: int,
     prune: float,
+    is_prune_relative: bool,
 ) -> tuple[Array, Array, Array, Array, int]:
     """Fit several jobs, each some siblings and the examples that they share.
 
@@ -197,13 +198,20 @@ def fit_jobs(
                 if size + n_columns >= len(out_values):
                     out_features = grow(out_features[:size], size + n_columns + 1)
                     out_values = grow(out_values[:size], size + n_columns + 1)
+                # A firm penalty makes all the weights small.
+                largest = 0.0 if is_prune_relative else 1.0
+                for column in range(n_columns):
+                    if largest >= 1:
+                        break
+                    largest = max(largest, abs(weights[column, lane]) * statistics[column, _PEAK])
+                least = prune * min(largest, 1.0)
                 for column in range(n_columns):
                     weight = weights[column, lane]
                     out_features[np.uint64(size)], out_values[np.uint64(size)] = (
                         feature_of[column],
                         weight,
                     )
-                    size += abs(weight) * statistics[column, _PEAK] > prune
+                    size += abs(weight) * statistics[column, _PEAK] > least
                 out_indptr[first + lane + 1] = size
                 intercepts[first + lane] = weights[n_columns, lane]
         for column in range(n_columns):

@@ -1,5 +1,6 @@
 """True labels beside predicted ones, or beside probabilities."""
 
+import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ from scipy import sparse
 
 from skhtc._graph.graph import Graph
 from skhtc._labels.encoding import choose_separator, encode_together, locate
+from skhtc._labels.form import ParsedY
 from skhtc._labels.parsing import parse_y
 from skhtc._utils import validation as check
 from skhtc._utils.ragged import Array
@@ -18,6 +20,16 @@ _HIERARCHY = check.NONE | check.instance_of("a Hierarchy", Hierarchy)
 def graph_of(hierarchy: Hierarchy | None) -> Graph | None:
     _HIERARCHY.check("hierarchy", hierarchy)
     return None if hierarchy is None else hierarchy.graph
+
+
+def _warn_if_flat(graph: Graph, y: Any, sep: str) -> None:
+    """Codes and names say nothing of their ancestors. Columns of levels do."""
+    if graph.depth == 1 < len(graph) and parse_y(y, sep).form.layout in ("labels", "collections"):
+        warnings.warn(
+            f"Every label, such as {graph.nodes[0]!r:.60}, is a top node, so this score is flat. "
+            "Pass hierarchy= to count their ancestors, or sep=None if they have none.",
+            stacklevel=4,
+        )
 
 
 class Comparison(NamedTuple):
@@ -34,6 +46,8 @@ class Comparison(NamedTuple):
     ) -> "Comparison":
         graph, (true, predicted) = encode_together([y_true, y_pred], graph_of(hierarchy), sep)
         check.check_same_length(y_true=true.shape[0], y_pred=predicted.shape[0])
+        if hierarchy is None and sep is not None and not isinstance(y_true, ParsedY):
+            _warn_if_flat(graph, y_true, sep)
         return cls(graph, true, predicted, check.check_weights(sample_weight, true.shape[0]))
 
     def counts(self, axis: str) -> Array:

@@ -10,6 +10,7 @@ from sklearn.utils import _safe_indexing
 from sklearn.utils.parallel import Parallel, delayed
 
 from skhtc._labels.codec import read_training_labels
+from skhtc._labels.space import LabelSpace
 from skhtc._utils import validation as check
 from skhtc._utils.docstrings import fill_docstring
 from skhtc._utils.ragged import Array
@@ -54,15 +55,16 @@ class OutOfFold:
         given, sep = next(filter(None, hierarchies), None), parameters[f"{prefix}sep"]
         asked = parameters[f"{prefix}multilabel"]
         self.codec, indicator = read_training_labels(
-            y, given and given.graph, sep, lists_are_tags=asked != "auto" and bool(asked)
+            y, given and given.graph, sep, lists_are_tags=not isinstance(asked, str) and bool(asked)
         )
         check.check_same_length(X=check.count_rows(X), y=indicator.shape[0])
         self.most_specific = self.codec.graph.most_specific(indicator)
         has_several = bool((np.diff(self.most_specific.indptr) != 1).any())
         self.multilabel = has_several if asked == "auto" else bool(asked)
-        settled = {"hierarchy": given or Hierarchy(self.codec.graph), "multilabel": self.multilabel}
+        settled = {"hierarchy": given or Hierarchy(self.codec.graph), "multilabel": asked}
+        if asked == "auto":
+            settled["multilabel"] = "per_node" if has_several else False
         self.model = clone(model).set_params(**{prefix + key: v for key, v in settled.items()})
-        self.multilabel |= parameters[f"{prefix}decoder"] == "threshold"
         self.X, self.y, self.groups = X, y, groups
         self.folds = self._split(cv, settled["hierarchy"], sep)
 
@@ -88,18 +90,18 @@ class OutOfFold:
             options["groups"] = _safe_indexing(self.groups, rows)
         return model.fit(_safe_indexing(self.X, rows), _safe_indexing(self.y, rows), **options)
 
-    def probabilities(self, n_jobs: int | None) -> Iterator[tuple[Array, Array]]:
-        """Some rows at a time, with a column for each node."""
+    def probabilities(self, n_jobs: int | None) -> Iterator[tuple[Array, Array, LabelSpace]]:
+        """Some rows at a time, with a column for each node, and what their model trained on."""
         n_nodes = len(self.codec.graph)
         fits = (delayed(self._fit)(train) for train, _ in self.folds)
         for model, (_, test) in zip(
             Parallel(n_jobs, return_as="generator")(fits), self.folds, strict=True
         ):
-            nodes = final_estimator(model).predictor_.class_nodes
+            predictor = final_estimator(model).predictor_
             for rows in np.array_split(test, 1 + len(test) * n_nodes // _ENTRIES_AT_ONCE):
                 table = np.zeros((len(rows), n_nodes))
-                table[:, nodes] = model.predict_proba(_safe_indexing(self.X, rows))
-                yield rows, table
+                table[:, predictor.class_nodes] = model.predict_proba(_safe_indexing(self.X, rows))
+                yield rows, table, predictor.decisions.space
 
 
 @documented
@@ -132,7 +134,7 @@ def cross_val_proba(
     """
     folds = OutOfFold(model, X, y, cv, groups)
     table = np.zeros(folds.most_specific.shape)
-    for rows, probabilities in folds.probabilities(n_jobs):
+    for rows, probabilities, _ in folds.probabilities(n_jobs):
         table[rows] = probabilities
     candidates = np.union1d(folds.most_specific.indices, np.flatnonzero(table.any(axis=0)))
     nodes, labels = folds.codec.classes(None if folds.multilabel else candidates)

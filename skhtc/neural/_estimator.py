@@ -35,7 +35,6 @@ LOOP_RULES = {
     "schedule": check.one_of("linear", "constant"),
     "weight_decay": check.number(0),
     "token_dropout": SHARE | check.AUTO,
-    "max_length": check.integer(4),
     "validation_fraction": SHARE | check.AUTO,
     "patience": check.NONE | check.integer(1),
     "checkpoint": check.NONE | check.FOLDER,
@@ -98,7 +97,6 @@ class NeuralClassifier(HierarchicalClassifier):
     schedule: str
     weight_decay: float
     token_dropout: float | str
-    max_length: int
     validation_fraction: float | str
     patience: int | None
     checkpoint: Any
@@ -123,7 +121,7 @@ class NeuralClassifier(HierarchicalClassifier):
             return self._train(run, **extra)
 
         rows, needs_extra_model = self._choose_held_out(data, seed, **extra)
-        self._check_can_keep_promises(rows)
+        self._check_can_keep_promises(rows, **extra)
         if rows is None or not needs_extra_model:
             return train(data, rows)
         others = data.take(np.setdiff1d(data.trainable, rows))
@@ -139,7 +137,7 @@ class NeuralClassifier(HierarchicalClassifier):
         is_wanted = self.calibrate or data.held_out is not None
         return data.hold_out_for_an_extra_fit(seed) if is_wanted else None, True
 
-    def _check_can_keep_promises(self, held_out: Array | None) -> None:
+    def _check_can_keep_promises(self, held_out: Array | None, **extra: Any) -> None:
         """Before training, which may take hours."""
         if self.target_precision is not None:
             check_enough_rows(self.target_precision, 0 if held_out is None else len(held_out))

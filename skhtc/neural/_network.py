@@ -151,11 +151,12 @@ class NeuralModel(Model):
 
     @fork_safe
     def scores(self, X: Inputs, query: Query) -> Scores:
-        tokens = self.tokenizer(self.texts(X))
+        texts = self.texts(X)
+        tokens = self.tokenizer(texts)
         scores = self.score_tokens(tokens, X, query)
         # Unknown words become padding in a model that has its own vocabulary.
         is_unknown = np.maximum.reduceat(tokens.items, tokens.bounds[:-1]) == 0
-        return Scores.of(scores, is_unknown)
+        return Scores.of(scores, is_unknown | self.tokenizer.cannot_read(texts))
 
     @fork_safe
     def run_on(self, text: str, method: str) -> Any:

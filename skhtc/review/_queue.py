@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.extensions import ExtensionArray
 from sklearn.utils.validation import check_is_fitted
 
 from skhtc._decisions.restriction import Restriction
@@ -22,9 +23,11 @@ def index_of(X: Any) -> pd.Index | None:
     return X.index if isinstance(X, pd.Series | pd.DataFrame) else None
 
 
-def column_of(values: Array) -> pd.Series:
-    """Left to itself, pandas would turn None into NaN, and integers beside it into floats."""
-    return pd.Series(values, dtype=values.dtype)
+def label_column(nodes: Array, codec: LabelCodec) -> ExtensionArray:
+    """Of a type that depends on the hierarchy alone, and that can hold a missing label."""
+    every_label = codec.flat_labels(np.arange(len(codec.graph)))
+    typed = pd.array(every_label, dtype="string" if every_label.dtype == object else None)
+    return typed.take(nodes, allow_fill=True)
 
 
 @documented
@@ -49,7 +52,8 @@ def prediction_table(
         names along its path in ``level_1`` and so on. ``accepted`` says whether there is one, and
         ``confidence`` is its probability, or else that of the first suggestion. ``suggestion_1``,
         ``probability_1`` and so on follow. With several labels a document, ``label`` is a list,
-        names are joined by semicolons, and ``confidence`` is that of the least sure.
+        names are joined by semicolons, and ``confidence`` is that of the least sure. What is
+        missing is ``pd.NA``, so the columns' types do not depend on the answers.
 
     Examples
     --------
@@ -72,17 +76,20 @@ def prediction_table(
     answers = predictor.answers(inputs, Policy.of(final), restriction)
     answers, suggestions, probabilities = predictor.weigh(inputs, answers, k, restriction)
     is_accepted = answers.lengths > 0
+    columns: dict[str, Any]
     if codec.form.layout in ("collections", "indicator") and space.multilabel:
         columns, confidences = _describe_several(answers.ranked(), codec)
     else:
         nodes, confidences = (part[:, 0] for part in top(answers, 1))
-        columns = {"label": codec.flat_labels(nodes)} | _names(nodes, space.graph)
+        columns = {"label": label_column(nodes, codec)}
+        for header, names in _names(nodes, space.graph).items():
+            columns[header] = pd.array(names, dtype="string")
     columns["confidence"] = np.where(is_accepted, confidences, probabilities[:, 0])
     columns["accepted"] = is_accepted
     for rank in range(suggestions.shape[1]):
-        columns[f"suggestion_{rank + 1}"] = codec.flat_labels(suggestions[:, rank])
+        columns[f"suggestion_{rank + 1}"] = label_column(suggestions[:, rank], codec)
         columns[f"probability_{rank + 1}"] = probabilities[:, rank]
-    table = pd.DataFrame({name: column_of(values) for name, values in columns.items()})
+    table = pd.DataFrame(columns)
     return table if (index := index_of(X)) is None else table.set_axis(index)
 
 
@@ -96,13 +103,13 @@ def _names(nodes: Array, graph: Graph) -> dict[str, Array]:
     return dict(zip(headers, table[codes].T, strict=True))
 
 
-def _describe_several(answers: SparseRows, codec: LabelCodec) -> tuple[dict[str, Array], Array]:
-    bounds, labels = (
-        list(pairwise(answers.indptr.tolist())),
-        codec.flat_labels(answers.nodes).tolist(),
-    )
-    columns = {"label": object_array([labels[start:end] for start, end in bounds])}
+def _describe_several(answers: SparseRows, codec: LabelCodec) -> tuple[dict[str, Any], Array]:
+    bounds, labels = list(pairwise(answers.indptr.tolist())), label_column(answers.nodes, codec)
+    listed = labels.tolist()
+    # Lists that are all empty would not tell Parquet their type, as empty arrays do.
+    cells = listed or np.zeros(0, getattr(labels.dtype, "numpy_dtype", str))
+    columns = {"label": object_array([cells[start:end] for start, end in bounds])}
     for header, names in _names(answers.nodes, codec.graph).items():
-        cells = ("; ".join(dict.fromkeys(filter(None, names[start:end]))) for start, end in bounds)
-        columns[header] = object_array([cell or None for cell in cells])
+        joined = ("; ".join(dict.fromkeys(filter(None, names[a:b]))) for a, b in bounds)
+        columns[header] = pd.array([cell or None for cell in joined], dtype="string")
     return columns, -top(answers.with_values(-answers.values), 1)[1][:, 0]

@@ -22,10 +22,15 @@ Examples = Iterable[tuple[Signals, TrainingSet]]
 _WITH_NAMES_ALONE = np.array([3.6, 0.45, 0, 0, 0, 0, 0, 0, 0, 0, 0])
 _WITH_DOCUMENTS = np.array([0.3, 0.1, 0.45, 0.25, 0.3, 0.0, 0.9, 0.4, 0.1, 0.4, 0.4])
 _HALFWAY = 20  # documents
+_NAMES_FOR_OTHER_TOPICS = 0.15
 _PULL = 8.0
 _RIVALS = 48
 # With several labels a document, a second regression turns the blend into each node's log-odds.
 _NODE_SIGNALS = ("blend", "linear_terms", "linear_vectors", "commonness", "inner", "constant")
+_CONSTANTS = (
+    *("kinship", "neighbourhood_weight", "kinship_softening"),
+    *("least_expected_f1", "most_probability", "commonness_scale"),
+)
 
 
 @dataclass
@@ -37,12 +42,31 @@ class Blend:
     # A label gains from likely relatives, as a near miss is worth more than a far one.
     kinship: float = 3.0
     neighbourhood_weight: float = 12.0  # in a document's familiarity
+    kinship_softening: float = 0.25  # keeps the gain from making the model surer
+    least_expected_f1: float = 1e-4
+    most_probability: float = 0.999  # that the blend alone gives a node
+    commonness_scale: float = 3.0
 
     @classmethod
     def usual(cls, space: LabelSpace, offsets: Array) -> "Blend":
         share = space.n_documents / (space.n_documents + _HALFWAY)
         weights = (1 - share) * _WITH_NAMES_ALONE + share * _WITH_DOCUMENTS
         return cls(space, weights, offsets, np.eye(len(_NODE_SIGNALS))[0])
+
+    @staticmethod
+    def by_names_alone(of_names: Array) -> Array:
+        """Documents x labels, from the two signals that need no documents."""
+        return np.tensordot(_WITH_NAMES_ALONE[: len(of_names)], of_names, 1)
+
+    def towards(self, fitted: "Blend", *, fairness: float, coverage: float) -> "Blend":
+        """Move to weights that were fitted, as far as their rows were a fair sample.
+
+        Both shares run from 0 to 1. Where the rows cover only some topics, names count for more.
+        """
+        of_names = _NAMES_FOR_OTHER_TOPICS * (1 - coverage)
+        cautious = (1 - of_names) * self.weights + of_names * _WITH_NAMES_ALONE
+        trust = min(fairness, coverage)
+        return replace(self, weights=trust * fitted.weights + (1 - trust) * cautious)
 
     def _logits(self, signals: Signals) -> Array:
         weights = self.weights[: len(signals.table)]
@@ -104,11 +128,11 @@ class Blend:
         space, nodes = self.space, self._nodes
         under = (self._paths[1] @ softmax(self._logits(signals)).T).T[:, nodes]
         features = np.zeros((len(_NODE_SIGNALS), *under.shape))
-        features[0] = np.maximum(log_odds(np.log(under * 0.999 + 1e-300)), -30)
+        features[0] = log_odds(np.log(under * self.most_probability + 1e-300))
         if signals.of_nodes is not None:
             features[1:3] = log_odds(signals.of_nodes[:, :, nodes])
         features[3], features[4], features[5] = (
-            space.prior_logits[nodes] / 3,
+            space.prior_logits[nodes] / self.commonness_scale,
             ~space.is_candidate[nodes],
             1,
         )
@@ -119,8 +143,8 @@ class Blend:
         probabilities = softmax(logits)
         shared = (paths @ (under @ probabilities.T)).T
         expected_f1 = shared / (lengths + (probabilities * lengths).sum(axis=1, keepdims=True))
-        logits = logits + self.kinship * np.log(expected_f1 + 1e-4)
-        return np.log(softmax(logits / (1 + self.kinship / 4)))
+        logits = logits + self.kinship * np.log(expected_f1 + self.least_expected_f1)
+        return np.log(softmax(logits / (1 + self.kinship * self.kinship_softening)))
 
     def scores(self, signals: Signals, query: Query) -> Scores:
         if self.space.multilabel:
@@ -140,9 +164,7 @@ class Blend:
             "weights": dict(zip(SIGNALS, self.weights.tolist(), strict=True)),
             "offsets": self.offsets,
             "node_weights": dict(zip(_NODE_SIGNALS, self.node_weights.tolist(), strict=True)),
-            "kinship": self.kinship,
-            "neighbourhood_weight": self.neighbourhood_weight,
-        }
+        } | {name: getattr(self, name) for name in _CONSTANTS}
 
     @classmethod
     def from_part(cls, part: Part, space: LabelSpace) -> "Blend":
@@ -151,6 +173,5 @@ class Blend:
             np.array([part["weights"][name] for name in SIGNALS]),
             expect_shape("offsets", part["offsets"], len(space.candidates)),
             np.array([part["node_weights"][name] for name in _NODE_SIGNALS]),
-            part["kinship"],
-            part["neighbourhood_weight"],
+            **{name: part[name] for name in _CONSTANTS},
         )

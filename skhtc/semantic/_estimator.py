@@ -28,7 +28,7 @@ from skhtc.semantic._signals import SIGNALS
 from skhtc.text._encoder import SentenceEncoder
 from skhtc.text._inputs import Inputs, Texts
 from skhtc.text._language import choose_encoder
-from skhtc.text._pretrained import ENCODER, REVISION
+from skhtc.text._pretrained import ENCODER, MAX_LENGTH, PROMPT, REVISION, USUAL_LENGTH
 from skhtc.text._schema import InputSchema
 
 
@@ -44,11 +44,9 @@ class SemanticClassifier(HierarchicalClassifier):
     Parameters
     ----------
     {encoder}
-    max_length : int, default=256
-        How many tokens of each text the encoder reads. The linear model reads all of it.
     memory : str, path or joblib.Memory, optional
-        Where to cache each text's vector, so that folds, grid candidates and later fits encode
-        only new texts.
+        Where to keep the vector of each text that `fit` or a prediction sees, so that folds, grid
+        candidates and later fits encode only new texts. A loaded model predicts without it.
     device : {"auto", "cpu", "cuda", "cuda:N", "mps"}, default="auto"
         Where the encoder runs. "auto" is a CUDA GPU if there is one, and otherwise the CPU, on
         which a loaded model also stays unless it is given another device.
@@ -83,7 +81,8 @@ class SemanticClassifier(HierarchicalClassifier):
     _rules: ClassVar = {
         "encoder": ENCODER,
         "revision": REVISION,
-        "max_length": check.integer(4),
+        "prompt": PROMPT,
+        "max_length": MAX_LENGTH,
         "memory": check.MEMORY,
         "device": check.DEVICE,
         "n_jobs": check.N_JOBS,
@@ -94,7 +93,8 @@ class SemanticClassifier(HierarchicalClassifier):
         encoder: str | os.PathLike[str] = "auto",
         *,
         revision: str | None = None,
-        max_length: int = 256,
+        prompt: str | None = None,
+        max_length: int | str = "auto",
         memory: Any = None,
         device: str = "auto",
         n_jobs: int | None = -1,
@@ -113,6 +113,7 @@ class SemanticClassifier(HierarchicalClassifier):
     ) -> None:
         self.encoder = encoder
         self.revision = revision
+        self.prompt = prompt
         self.max_length = max_length
         self.memory = memory
         self.device = device
@@ -189,7 +190,7 @@ class SemanticClassifier(HierarchicalClassifier):
         if hasattr(example, "columns"):
             schema, inputs = InputSchema.of(example, owner, takes_matrix=False)  # type: ignore[assignment]
         codec, nothing = LabelCodec.of_ids(graph), sparse.csr_array((0, len(graph)), dtype=bool)
-        multilabel = self.decoder == "threshold" or self._is_told_multilabel
+        multilabel = self.multilabel != "auto" and bool(self.multilabel)
         if multilabel:
             codec.form = replace(codec.form, layout="collections", row_type="set")
         data = TrainingSet(inputs.take(slice(0)), nothing, nothing, np.zeros(0), graph, multilabel)
@@ -204,10 +205,8 @@ class SemanticClassifier(HierarchicalClassifier):
     ) -> tuple[SemanticModel, HeldOut | None]:
         wording = Wording.of(data.space)
         check_has_words(wording, data.space)
-        texts = [
-            text for X in (data.X, unlabelled) if X for text in _sample(X).texts(self.max_length)
-        ]
-        source = choose_encoder(self.encoder, self.revision, texts, wording.texts())
+        texts = [text for X in (data.X, unlabelled) if X for text in _sample(X).texts(USUAL_LENGTH)]
+        source = choose_encoder(self.encoder, self.revision, texts, wording.texts(), self.prompt)
         folder = cache_folder(self.memory)
         encoder = SentenceEncoder.open(source, self.max_length, self.device, self.n_jobs, folder)
         encoder.tokenizer.check_can_represent(texts or wording.texts(), source.name)

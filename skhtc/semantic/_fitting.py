@@ -4,6 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from skhtc._decisions.query import HeldOut, Query
+from skhtc._graph.names import is_catch_all, readable_names
 from skhtc._labels.space import LabelSpace
 from skhtc._labels.training_set import TrainingSet
 from skhtc._utils.progress import Progress
@@ -17,7 +18,6 @@ from skhtc.semantic._signals import Documents, Names
 from skhtc.text._encoder import SentenceEncoder
 from skhtc.text._features import Features
 from skhtc.text._inputs import Inputs, Texts
-from skhtc.text._names import is_catch_all, readable_names
 from skhtc.text._tfidf import TfIdfSettings, choose_analyzer
 
 _MOST_UNLABELLED, _MOST_MATCHES = 50_000, 50_000_000
@@ -55,6 +55,7 @@ def fit_semantic(
         )
         others = texts_for(encoder, unlabelled)
     texts = [*texts_for(encoder, data.X), *words, *others]
+    encoder.tokenizer = encoder.tokenizer.trained_on([*texts[: len(data.trainable)], *words])
     progress.add(len(texts))
     progress.describe("encoding")
     vectors, of_words, of_others = np.split(
@@ -83,7 +84,7 @@ def fit_semantic(
     names = names_at(of_labels)
     model = SemanticModel(encoder, features, names, None, Blend.usual(space, _handicaps(space)))
     if space.n_documents:
-        learner = Learner(data, vectors, terms, of_labels, names, seed, encoder.n_jobs)
+        learner = Learner(data, vectors, terms, of_labels, names, of_others, seed, encoder.n_jobs)
         model.lessons, model.blend, held_out = learner.learn(
             model.blend, query, calibrate=calibrate
         )

@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from skhtc._graph.names import in_context, in_the_singular, is_catch_all, parts_of, readable_names
 from skhtc._labels.space import LabelSpace
 from skhtc._storage.parts import Part, expect_shape
 from skhtc._utils.ragged import Array, offsets
 from skhtc.semantic._cosines import products
 from skhtc.text._encoder import unit
-from skhtc.text._names import in_context, in_the_singular, is_catch_all, parts_of, readable_names
 
 # A bare name reads unlike any document. Its mean over a few sentences is closer to them.
 _SENTENCES = ("This is about {}.", "I need {}")

@@ -21,8 +21,8 @@ _RIDGE = 0.1
 _HEAVIEST = 10.0  # heavier copies of a text would make the system singular in float32
 
 
-def _kernel(cosines: Array) -> Array:
-    return np.exp(np.float32(_SHARPNESS) * (cosines - 1))
+def _kernel(cosines: Array, sharpness: float) -> Array:
+    return np.exp(np.float32(sharpness) * (cosines - 1))
 
 
 @dataclass
@@ -30,6 +30,7 @@ class Interpolation:
     landmarks: Array  # rows x width
     coefficients: Array  # width x rows
     targets: Array  # labels x width
+    sharpness: float  # of the kernel
 
     @classmethod
     def fit(
@@ -40,16 +41,18 @@ class Interpolation:
         named = named[:_MOST_NAMES]
         rows = np.vstack([documents, names[named]], dtype=np.float32)
         labels = sparse.vstack([labels, sparse.eye_array(len(names), format="csr")[named]], "csr")
-        system = _kernel(rows @ rows.T)
+        system = _kernel(rows @ rows.T, _SHARPNESS)
         weights = np.minimum(labels.max(axis=1).toarray(), _HEAVIEST)
         system[np.diag_indices_from(system)] += _RIDGE / weights
         factor = linalg.cho_factor(system.T, overwrite_a=True, check_finite=False)
         coefficients = linalg.cho_solve(factor, unit(labels @ targets), check_finite=False)
-        return cls(rows, np.ascontiguousarray(coefficients.T, dtype=np.float32), targets)
+        coefficients = np.ascontiguousarray(coefficients.T, dtype=np.float32)
+        return cls(rows, coefficients, targets, _SHARPNESS)
 
     def match(self, vectors: Array) -> Array:
         """The cosine between the guess for each vector and each label's own."""
-        guesses = products(_kernel(products(vectors, self.landmarks)), self.coefficients)
+        similarities = _kernel(products(vectors, self.landmarks), self.sharpness)
+        guesses = products(similarities, self.coefficients)
         return products(unit(guesses), self.targets)
 
     def times(self, strength: float) -> "Interpolation":
@@ -61,6 +64,7 @@ class Interpolation:
             "landmarks": self.landmarks,
             "coefficients": self.coefficients,
             "targets": self.targets,
+            "sharpness": self.sharpness,
         }
 
     @classmethod
@@ -70,4 +74,5 @@ class Interpolation:
             expect_shape("landmarks", part["landmarks"], n_rows, width),
             expect_shape("landmarks' coefficients", part["coefficients"], width, n_rows),
             expect_shape("label vectors", part["targets"], n_labels, width),
+            part["sharpness"],
         )

@@ -15,6 +15,7 @@ from skhtc.linear._fitting import Trainer
 from skhtc.linear._model import SolverOptions
 from skhtc.semantic._blend import Blend
 from skhtc.semantic._prototypes import Prototypes
+from skhtc.semantic._selection_bias import covers_the_hierarchy, has_clear_rows, resembles_the_pool
 from skhtc.semantic._signals import SIGNALS, Documents, Lessons, Names, Signals, chunks, gather
 from skhtc.text._encoder import unit
 from skhtc.text._features import has_long_texts
@@ -26,6 +27,7 @@ _FEW_DOCUMENTS = 400
 _MOST_HIDDEN = 0.1
 _DUE = 0.8
 _VECTORS_PER_LABEL = 2000
+_ROWS_TO_JUDGE, _FEWEST_IN_A_POOL = 500, 100
 
 
 @dataclass
@@ -35,6 +37,7 @@ class Learner:
     terms: sparse.csr_array  # of the documents, and then of one text for each label
     label_vectors: Array
     names: Names
+    pool: Array  # the vectors of any unlabelled documents
     seed: int
     n_jobs: int | None
 
@@ -63,9 +66,11 @@ class Learner:
                     yield signals, replace(data.labels_of(rows), weights=say[rows])
 
         if folds:
-            blend = blend.fit(examples())
+            fitted = blend.fit(examples())
             # In the folds, the hidden labels shared their due with those that had no documents.
-            blend.weights[SIGNALS.index("undocumented")] += _DUE * self._hidden_share / _MOST_HIDDEN
+            due = _DUE * self._hidden_share / _MOST_HIDDEN
+            fitted.weights[SIGNALS.index("undocumented")] += due
+            blend = blend.towards(fitted, fairness=self._fairness(), coverage=self._coverage())
             blend = blend.fit_nodes(examples()) if data.multilabel else blend
         judged = list(zip(lessons, folds, strict=False)) if calibrate else []
         if data.held_out is not None:
@@ -78,6 +83,18 @@ class Learner:
             blend,
             HeldOut(Scores.stack(scores), np.concatenate([r for _, r in judged])),
         )
+
+    def _fairness(self) -> float:
+        rows = self.data.trainable
+        rows = rows[:: 1 + len(rows) // _ROWS_TO_JUDGE]
+        of_names = self.names.signals(Documents(self.vectors, self.terms).take(rows))
+        return has_clear_rows(Blend.by_names_alone(of_names), self.data.space.n_documents)
+
+    def _coverage(self) -> float:
+        if len(self.pool) < _FEWEST_IN_A_POOL:
+            return covers_the_hierarchy(self.data.space)
+        labelled = self.vectors[: len(self.data.trainable)]
+        return resembles_the_pool(labelled, self.pool, self.data.space)
 
     @cached_property
     def _new_rows(self) -> NewRows:

@@ -6,7 +6,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from skhtc._decisions.query import Query, Scores
+from skhtc._decisions.query import NOTHING_KNOWN, Query, Scores
+from skhtc._graph.names import readable_names
 from skhtc._labels.copies import Sketch
 from skhtc._labels.space import LabelSpace
 from skhtc._storage.parts import Part, expect_kind, expect_shape
@@ -17,11 +18,10 @@ from skhtc.base._model import Model, Precedents
 from skhtc.linear._base import branch_evidence
 from skhtc.semantic._blend import Blend
 from skhtc.semantic._glossary import Glossary
-from skhtc.semantic._signals import SIGNALS, Documents, Lessons, Names, chunks, gather
+from skhtc.semantic._signals import SIGNALS, Documents, Lessons, Names, Scales, chunks, gather
 from skhtc.text._encoder import SentenceEncoder
 from skhtc.text._features import Features
 from skhtc.text._inputs import Evidence, Inputs
-from skhtc.text._names import readable_names
 
 _N_NEIGHBOURS = 3
 _LONG_WORK = 2000  # texts
@@ -77,13 +77,17 @@ class SemanticModel(Model):
         )
 
     def scores(self, X: Inputs, query: Query) -> Scores:
-        documents, parts = self.prepare(X).documents, chunks(len(X), self.blend.space)
+        encoded, parts = self.prepare(X), chunks(len(X), self.blend.space)
+        documents = encoded.documents
 
         def score(rows: slice) -> Scores:
             own = documents.take(rows) if len(parts) > 1 else documents
             return self.blend.scores(gather(self.names, self.lessons, own), query.take(rows))
 
-        return Scores.stack(list(map_in_threads(score, parts, self.encoder.n_jobs)))
+        scores = Scores.stack(list(map_in_threads(score, parts, self.encoder.n_jobs)))
+        is_illegible = self.encoder.tokenizer.cannot_read(texts_for(self.encoder, encoded.inputs))
+        scores.familiarity[is_illegible] = NOTHING_KNOWN
+        return scores
 
     def evidence(self, X: Inputs, nodes: list[int]) -> list[Evidence]:
         space, weights = self.blend.space, dict(zip(SIGNALS, self.blend.weights, strict=True))
@@ -91,12 +95,13 @@ class SemanticModel(Model):
         labels = [node for node in nodes if space.is_candidate[node]]
         of_names = self.names.terms[row.indices][:, np.searchsorted(space.candidates, labels)]
         is_above = space.graph.lineage[labels][:, nodes].T
-        amounts = 10 * max(weights["name_terms"], 0) * (is_above @ of_names.T).toarray() * row.data
+        scales = self.names.scales
+        by_name = (is_above @ of_names.T).toarray() * row.data
+        amounts = scales.cosine * max(weights["name_terms"], 0) * by_name
         if self.lessons is not None:
             linear = self.lessons.on_terms
-            amounts += (
-                weights["linear_terms"] * linear.slope / 2 * branch_evidence(linear, row, nodes)
-            )
+            by_terms = linear.slope * branch_evidence(linear, row, nodes)
+            amounts += scales.linear * weights["linear_terms"] * by_terms
         return self.features.trace(X, row.indices, amounts)
 
     def precedents(self, X: Inputs, nodes: list[int]) -> Precedents:
@@ -120,6 +125,7 @@ class SemanticModel(Model):
             "kind": "semantic",
             "names": self.names.glossary.to_part(),
             "name_terms": self.names.terms,
+            "signal_scales": self.names.scales._asdict(),
             "learned": None if self.lessons is None else self.lessons.to_part(),
             "blend": self.blend.to_part(),
         }
@@ -135,6 +141,7 @@ class SemanticModel(Model):
         names = Names(
             Glossary.from_part(part["names"], n_labels, width),
             expect_shape("names' terms", part["name_terms"], terms.n_features, n_labels),
+            Scales(**part["signal_scales"]),
         )
         learned = part["learned"]
         lessons = learned and Lessons.from_part(learned, space, terms.n_features, width)

@@ -1,6 +1,6 @@
 """The signals that speak for a label. No weight of their blend belongs to any one label."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -35,6 +35,17 @@ SIGNALS = (
 _ENTRIES_AT_ONCE = 200_000
 
 
+class Scales(NamedTuple):
+    """The constants of the signals, which are saved with their weights."""
+
+    cosine: float = 10.0
+    linear: float = 0.5
+    linear_floor: float = -30.0  # how far a log-score may lie behind the best
+    shortlist: float = 0.05  # of the cheaper signals, beside the centroid's cosine
+    relatives_sharpness: float = 7.5
+    relatives: float = 1 / 1.5
+
+
 class Documents(NamedTuple):
     vectors: Array  # float32
     terms: sparse.csr_array
@@ -55,10 +66,11 @@ class Names:
 
     glossary: Glossary
     terms: sparse.csr_array  # features x labels
+    scales: Scales = field(default_factory=Scales)
 
     def signals(self, documents: Documents) -> Array:
         by_terms = (documents.terms @ self.terms).toarray()
-        return 10 * np.stack([self.glossary.match(documents.vectors), by_terms])
+        return self.scales.cosine * np.stack([self.glossary.match(documents.vectors), by_terms])
 
 
 @dataclass
@@ -77,31 +89,44 @@ class Lessons:
         return (shares > 0).astype(np.float32).T.tocsr(), shares
 
     @cached_property
-    def _of_labels(self) -> Array:
+    def _of_labels(self) -> dict[str, Array]:
         graph, branches = self.space.graph, self.on_terms.branches
         is_choice = np.zeros(branches.n_nodes + 1)  # the last takes the branches that stop
         is_choice[branches.children[~branches.is_certain]] = 1
         choices = (graph.lineage @ is_choice[: len(graph)])[self.space.candidates]
         is_empty = self.counts == 0
-        return np.stack([np.log1p(self.counts), is_empty, is_empty * (choices - choices.mean())])
+        return {
+            "documents": np.log1p(self.counts),
+            "undocumented": is_empty,
+            "choices": is_empty * (choices - choices.mean()),
+        }
 
-    def signals(self, documents: Documents, of_names: Array) -> Signals:
+    def signals(self, documents: Documents, of_names: Array, scales: Scales) -> Signals:
         labels, n_nodes = self.space.candidates, len(self.space.graph)
         vectors = as_solver_matrix(unit(documents.vectors - self.prototypes.mean))
         pairs = (self.on_terms, documents.terms), (self.on_vectors, vectors)
         of_nodes = np.stack([m.scores(X, EVERY_LABEL, None).to_dense(n_nodes) for m, X in pairs])
         linear = of_nodes[:, :, labels]
-        linear = np.maximum(linear - linear.max(axis=2, keepdims=True), -30) / 2
-        closeness = self.prototypes.measure(
-            documents.vectors, (linear.sum(axis=0) + of_names[0]) / 20
-        )
+        behind_the_best = linear - linear.max(axis=2, keepdims=True)
+        linear = scales.linear * np.maximum(behind_the_best, scales.linear_floor)
+        promise = scales.shortlist * (linear.sum(axis=0) + of_names[0])
+        closeness = self.prototypes.measure(documents.vectors, promise)
         under, shares = self._paths
-        masses = under @ softmax(7.5 * (closeness.centroid + closeness.nearest)).T
+        nearness = closeness.centroid + closeness.nearest
+        masses = under @ softmax(scales.relatives_sharpness * nearness).T
+        by_name = {
+            "name": of_names[0],
+            "name_terms": of_names[1],
+            "centroid": scales.cosine * closeness.centroid,
+            "nearest": scales.cosine * closeness.nearest,
+            "interpolated": scales.cosine * closeness.interpolated,
+            "relatives": scales.relatives * (shares @ np.log(masses + 1e-9)).T,
+            "linear_terms": linear[0],
+            "linear_vectors": linear[1],
+        } | self._of_labels
         table = np.empty((len(SIGNALS), *of_names.shape[1:]), dtype=np.float32)
-        table[:2], table[2], table[3] = of_names, 10 * closeness.centroid, 10 * closeness.nearest
-        table[4] = 10 * closeness.interpolated
-        table[5] = (shares @ np.log(masses + 1e-9)).T / 1.5
-        table[6:8], table[8:] = linear, self._of_labels[:, None]
+        for row, name in zip(table, SIGNALS, strict=True):
+            row[:] = by_name[name]
         return Signals(table, of_nodes, closeness.neighbourhood)
 
     def to_part(self) -> Part:
@@ -126,9 +151,9 @@ class Lessons:
 
 def gather(names: Names, lessons: Lessons | None, documents: Documents) -> Signals:
     of_names = names.signals(documents)
-    return (
-        Signals(of_names, None, None) if lessons is None else lessons.signals(documents, of_names)
-    )
+    if lessons is None:
+        return Signals(of_names, None, None)
+    return lessons.signals(documents, of_names, names.scales)
 
 
 def chunks(n_rows: int, space: LabelSpace) -> list[slice]:

@@ -11,12 +11,12 @@ from torch import Tensor, nn
 
 from skhtc._utils.global_state import keeping_global_state
 from skhtc._utils.ragged import Array
+from skhtc.text._operators import RUNTIME_OPERATORS
 from skhtc.text._tokens import Tokenizer
 from skhtc.text._transformers import layers_of, token_states
 
 # Seven bits, because eight overflow on processors without VNNI instructions.
 _LARGEST_CODE = 63
-_RUNTIME_OPERATORS = ("DynamicQuantizeMatMul", "MultiHeadAttention", "Gelu")
 _SPECIMEN = (
     "Our 3 new stainless-steel pumps (model X20) didn't arrive on Monday; can you check the order? "
     "Doctors, farmers and teachers met in Paris to discuss music, taxes and the history of science."
@@ -85,7 +85,7 @@ class _Writer:
         """Add a node, and return the name of its output."""
         names = [x if isinstance(x, str) else self._constant(x) for x in inputs]
         output = f"value{len(self.nodes)}"
-        domain = "com.microsoft" if operator in _RUNTIME_OPERATORS else ""
+        domain = "com.microsoft" if operator in RUNTIME_OPERATORS else ""
         self.nodes.append(
             self.onnx.helper.make_node(operator, names, [output], domain=domain, **attributes)
         )

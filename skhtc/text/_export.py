@@ -1,10 +1,10 @@
-"""Turning a torch encoder into an ONNX graph with 8-bit weights."""
+"""Turning a torch encoder into an ONNX graph."""
 
 import logging
 import tempfile
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,7 +12,9 @@ import torch
 from torch import Tensor, nn
 
 from skhtc._utils.global_state import keeping_global_state
+from skhtc.text._runtime import import_runtime
 
+_MOST_BYTES = 2_100_000_000
 _EXPORTING = threading.Lock()
 
 
@@ -40,8 +42,9 @@ def _quietly() -> Iterator[None]:
             logging.root.removeHandler(handler)
 
 
-def export_graph(module: nn.Module, name: str) -> bytes:
-    """A graph from one text's token ids to ``module(ids, None)``."""
+def export_graph(module: nn.Module, name: str, is_close_enough: Callable[[bytes], bool]) -> bytes:
+    """A graph from one text's token ids to ``module(ids, None)``: in 8 bits, or else in float32."""
+    import_runtime()
     with _quietly(), tempfile.TemporaryDirectory() as scratch:
         import onnx
         from onnxruntime.quantization import quantize_dynamic
@@ -60,11 +63,18 @@ def export_graph(module: nn.Module, name: str) -> bytes:
             raise ValueError(f"The encoder {name!r} cannot be exported to ONNX Runtime.") from error
         assert program is not None
         program.save(exact, external_data=True)
-        graph = onnx.load(exact, load_external_data=False)
-        del graph.graph.value_info[:]  # the quantiser transposes weights and then trips over these
-        for node in graph.graph.node:
+        model = onnx.load(exact, load_external_data=False)
+        del model.graph.value_info[:]  # the quantiser transposes weights and then trips over these
+        for node in model.graph.node:
             del node.metadata_props[:]  # stack traces, with this machine's paths
-        onnx.save(graph, exact)
+        onnx.save(model, exact)
         # Seven bits, because eight overflow on processors without VNNI instructions.
         quantize_dynamic(exact, small, per_channel=True, reduce_range=True)
-        return small.read_bytes()
+        if is_close_enough(graph := small.read_bytes()):
+            return graph
+        if sum(4 * weights.numel() for weights in module.parameters()) > _MOST_BYTES:
+            raise ValueError(
+                f"The encoder {name!r} loses too much in 8 bits, and in float32 it is over ONNX's "
+                "limit of 2 GB. Use a smaller one."
+            )
+        return onnx.load(exact).SerializeToString()

@@ -19,7 +19,7 @@ from skhtc.text._tfidf import NoTermsError, TfIdf, TfIdfSettings, are_short
 
 _N_KNOTS = 12
 # How long a column's part of a row is, before the whole row gets unit length.
-_WEIGHTS = {"text": 1.0, "category": 0.5, "number": 0.5}
+_WEIGHTS = {"text": 1.0, "category": 0.5, "boolean": 0.5, "number": 0.5}
 
 
 def _one_entry_rows(columns: Array, values: Array, width: int) -> sparse.csr_array:

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from dataclasses import replace
 from functools import cache
 
 from skhtc.text._pretrained import Pretrained, explaining_failure
@@ -22,15 +23,19 @@ _MOST_IN_OTHER_SCRIPTS = 0.1
 
 
 def choose_encoder(
-    encoder: str | os.PathLike[str], revision: str | None, texts: list[str], names: list[str]
+    encoder: str | os.PathLike[str],
+    revision: str | None,
+    texts: list[str],
+    names: list[str],
+    prompt: str | None = None,
 ) -> Pretrained:
-    """Read the `encoder` and `revision` parameters."""
-    if encoder != "auto":
-        return Pretrained.find(encoder, revision)
-    if revision is not None:
-        raise ValueError("revision pins one encoder, so it needs a name in place of 'auto'.")
-    is_english = _is_english(texts, _LEAST_OF_TEXTS) and _is_english(names, _LEAST_OF_NAMES)
-    return Pretrained.find(ENGLISH_ENCODER if is_english else MULTILINGUAL_ENCODER)
+    """Read the `encoder`, `revision` and `prompt` parameters."""
+    if encoder == "auto":
+        if revision is not None:
+            raise ValueError("revision pins one encoder, so it needs a name in place of 'auto'.")
+        is_english = _is_english(texts, _LEAST_OF_TEXTS) and _is_english(names, _LEAST_OF_NAMES)
+        encoder = ENGLISH_ENCODER if is_english else MULTILINGUAL_ENCODER
+    return replace(Pretrained.find(encoder, revision), prompt=prompt)
 
 
 def _is_english(texts: list[str], least_share: float) -> bool:
@@ -52,5 +57,6 @@ def _is_known(word: str) -> bool:
 def _english_words() -> frozenset[str]:
     with explaining_failure(ENGLISH_ENCODER):
         file = Pretrained.find(ENGLISH_ENCODER).file("tokenizer.json")
-        assert file is not None
+        if file is None:
+            raise FileNotFoundError("its tokenizer.json is out of reach.")
         return frozenset(json.loads(file.read_bytes())["model"]["vocab"])

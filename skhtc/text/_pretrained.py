@@ -1,4 +1,4 @@
-"""Finding a pretrained encoder, and reading how it wants to be used. This needs no torch."""
+"""Finding a pretrained encoder and its files. This needs no torch."""
 
 import json
 import os
@@ -12,19 +12,15 @@ from typing import Any, NamedTuple
 import joblib
 
 from skhtc._utils import validation as check
+from skhtc.text._conventions import Conventions, read_conventions
 
 ENCODER = check.instance_of("a model's name or folder", str, os.PathLike)
 REVISION = check.NONE | check.instance_of("a branch, tag or commit", str)
+PROMPT = check.NONE | check.instance_of("a string", str)
+MAX_LENGTH = check.integer(4) | check.AUTO
+USUAL_LENGTH = 256
 
-_POOLING_KEYS = {
-    "pooling_mode_cls_token": "cls",
-    "pooling_mode_max_tokens": "max",
-    "pooling_mode_mean_tokens": "mean",
-    "pooling_mode_mean_sqrt_len_tokens": "mean_sqrt_len_tokens",
-    "pooling_mode_weightedmean_tokens": "weightedmean",
-    "pooling_mode_lasttoken": "lasttoken",
-}
-_USUAL_PROMPTS = ("classification", "Classification", "query")
+_ABSENT: set[tuple[str, str | None, str]] = set()  # so that each is asked for only once
 
 
 @contextmanager
@@ -39,11 +35,21 @@ def explaining_failure(name: str) -> Iterator[None]:
         ) from error
 
 
-class Pooling(NamedTuple):
-    """How token states become one vector."""
+class LengthLimits(NamedTuple):
+    """In tokens. None is no limit."""
 
-    modes: tuple[str, ...] = ("mean",)
-    skips_prompt: bool = False
+    own: int | None  # that the encoder was trained with
+    positions: int | None  # that it has embeddings for
+
+    def choose(self, max_length: int | str) -> int:
+        """Read the `max_length` parameter."""
+        if isinstance(max_length, str):
+            return min(filter(None, (USUAL_LENGTH, *self)))
+        if self.positions is not None and max_length > self.positions:
+            raise ValueError(
+                f"max_length={max_length} is more than the encoder's {self.positions} positions."
+            )
+        return int(max_length)
 
 
 @dataclass(frozen=True)
@@ -52,6 +58,7 @@ class Pretrained:
 
     name: str
     revision: str | None = None
+    prompt: str | None = None  # in place of its own
 
     @classmethod
     def find(cls, name: str | os.PathLike[str], revision: str | None = None) -> "Pretrained":
@@ -61,69 +68,67 @@ class Pretrained:
                 raise ValueError(f"revision is for a model on the Hub, but {name!r} is a folder.")
             return cls(str(folder))
         with explaining_failure(name):
-            config = cls(name, revision).file("config.json")
-            if config is None:
-                raise FileNotFoundError("it has no config.json.")
-        return cls(name, config.parent.name)
+            return cls(name, _download(name, revision, "config.json").parent.name)
 
     def file(self, path: str) -> Path | None:
         """A file of the encoder's, if it has that one. What is cached needs no connection."""
         if os.path.isdir(self.name):
             return file if (file := Path(self.name, path)).is_file() else None
-        from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
-
-        if cached := try_to_load_from_cache(self.name, path, revision=self.revision):
-            return Path(cached) if isinstance(cached, str) else None
-        try:
-            return Path(hf_hub_download(self.name, path, revision=self.revision))
-        except errors.RemoteEntryNotFoundError:
-            return None
+        return _download_if_present(self.name, self.revision, path)
 
     def settings(self, *path: str) -> Any:
+        """The content of a JSON file or the text of another, or {} if it has no such file."""
         with explaining_failure(self.name):
             file = self.file("/".join(filter(None, path)))
-            return {} if file is None else json.loads(file.read_bytes())
+            if file is None:
+                return {}
+            return json.loads(file.read_bytes()) if file.suffix == ".json" else file.read_bytes()
+
+    @cached_property
+    def subfolder(self) -> str:
+        """Of the transformer."""
+        return next((module["path"] for module in self.settings("modules.json")), "")
+
+    @cached_property
+    def conventions(self) -> Conventions:
+        own = read_conventions(self.name, self.settings)
+        return own if self.prompt is None else own._replace(prompt=self.prompt)
 
     @cached_property
     def identity(self) -> str:
-        """A hash that changes whenever the encoder does."""
-        if self.revision is not None:
-            return joblib.hash((self.name, self.revision))
-        files = sorted(file for file in Path(self.name).resolve().rglob("*") if file.is_file())
-        return joblib.hash([(str(f), f.stat().st_size, f.stat().st_mtime_ns) for f in files])
+        """A hash that changes whenever the encoder's vectors may."""
+        content: Any = self.name, self.revision
+        if self.revision is None:
+            files = sorted(file for file in Path(self.name).resolve().rglob("*") if file.is_file())
+            content = [(str(f), f.stat().st_size, f.stat().st_mtime_ns) for f in files]
+        return joblib.hash(repr((content, self.conventions)))
 
-    @cached_property
-    def modules(self) -> list[tuple[str, str]]:
-        """The kind and the subfolder of each of a sentence-transformers model's steps."""
-        steps = [(m["type"].rpartition(".")[2], m["path"]) for m in self.settings("modules.json")]
-        if others := {kind for kind, _ in steps} - {"Transformer", "Pooling", "Dense", "Normalize"}:
-            raise ValueError(
-                f"The encoder {self.name!r} has a {min(others)} module. Only a transformer with "
-                "pooling, dense and normalising layers can be used."
-            )
-        return steps
 
-    @property
-    def subfolder(self) -> str:
-        return dict(self.modules).get("Transformer", "")
+def _download(name: str, revision: str | None, path: str) -> Path:
+    from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
 
-    @property
-    def pooling(self) -> Pooling:
-        if (subfolder := dict(self.modules).get("Pooling")) is None:
-            return Pooling()
-        config = self.settings(subfolder, "config.json")
-        modes = config.get("pooling_mode") or [m for k, m in _POOLING_KEYS.items() if config.get(k)]
-        modes = [modes] if isinstance(modes, str) else modes or ["mean"]
-        return Pooling(tuple(modes), skips_prompt=not config.get("include_prompt", True))
+    cached = try_to_load_from_cache(name, path, revision=revision)
+    if cached is None:
+        return Path(hf_hub_download(name, path, revision=revision))
+    if not isinstance(cached, str):  # the cache knows that there is none
+        raise errors.LocalEntryNotFoundError(f"it has no {path}.")
+    return Path(cached)
 
-    @property
-    def prompt(self) -> str:
-        """What goes before every text: the default prompt, or else one that suits classifying."""
-        config = self.settings("config_sentence_transformers.json") if self.modules else {}
-        prompts = config.get("prompts") or {}
-        names = [config.get("default_prompt_name"), *_USUAL_PROMPTS]
-        return next((prompts[name] for name in names if prompts.get(name)), "")
 
-    @property
-    def sentence_settings(self) -> dict[str, Any]:
-        return self.settings(self.subfolder, "sentence_bert_config.json") if self.modules else {}
+def _download_if_present(name: str, revision: str | None, path: str) -> Path | None:
+    """Offline, or behind a mirror, a file that does not exist looks like one out of reach.
+
+    As in sentence-transformers, either is absent. A server's other answers are errors.
+    """
+    from huggingface_hub import errors
+
+    if (name, revision, path) in _ABSENT:
+        return None
+    try:
+        return _download(name, revision, path)
+    except errors.EntryNotFoundError as error:
+        response = getattr(error.__cause__, "response", None)
+        if response is not None and response.status_code not in (403, 404):
+            raise
+        _ABSENT.add((name, revision, path))
+        return None

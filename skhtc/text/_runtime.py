@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,16 +13,36 @@ from skhtc._utils.kernels import count_threads, map_in_threads
 from skhtc._utils.ragged import Array
 from skhtc.text._tokens import Sequences
 
+# An 8-bit graph is used only if its output for these is this close to float32's.
+SPECIMENS = [
+    "Desk lamps",
+    "How do I reset the password of my savings account?",
+    "Men's waterproof hiking boots, brown leather, size 10.5",
+    "We propose a method for estimating the age of stars from their spectra. It needs no labelled "
+    "data, and halves the error on two public catalogues.",
+]
+LEAST_EIGHT_BIT_COSINE = 0.98
+
 _MOST_TEXTS_A_TASK = 64
 _LONG_TEXT, _MOST_THREADS_A_TEXT = 48, 4  # in tokens; a shorter one does not repay threads
 _SLOWER_FUSED = ["SkipLayerNormFusion"]  # on a CPU, it takes several times as long as its parts
 
 
-def _start_session(graph: bytes, n_threads: int) -> Any:
+@cache
+def import_runtime() -> Any:
+    """ONNX Runtime, without the telemetry that it would record and upload (see its Privacy.md)."""
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     with keeping_global_state():
         import onnxruntime
 
+    onnxruntime.disable_telemetry_events()  # for Windows, and for a program that imported it first
+    return onnxruntime
+
+
+def _start_session(graph: bytes, n_threads: int) -> Any:
+    onnxruntime = import_runtime()
     options = onnxruntime.SessionOptions()
+    options.add_session_config_entry("session.load_model_format", "ONNX")  # as it was checked
     options.intra_op_num_threads = n_threads
     options.add_session_config_entry("session.force_spinning_stop", "1")  # rest between calls
     options.log_severity_level = 3
@@ -69,3 +90,14 @@ def run_graph(graph: bytes, tokens: Sequences, n_jobs: int | None) -> Iterator[l
         return [session.run(None, {"ids": ids[:, bounds[n] : bounds[n + 1]]})[0][0] for n in rows]
 
     return map_in_threads(run, range(0, n_texts, step), n_jobs)
+
+
+def lowest_cosine(graph: bytes, tokens: Sequences, exact: list[Array]) -> float:
+    """Between the graph's output for each text and the `exact` one, which may be token states."""
+    cosines = []
+    for found, expected in zip(
+        chain.from_iterable(run_graph(graph, tokens, 1)), exact, strict=True
+    ):
+        lengths = np.linalg.norm(found) * np.linalg.norm(expected)
+        cosines.append(np.vdot(found, expected) / lengths)
+    return float(np.nan_to_num(np.min(cosines), nan=-1))

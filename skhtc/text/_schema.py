@@ -1,6 +1,5 @@
 """Checking X: finding what it holds at `fit`, and asking for the same afterwards."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -10,9 +9,10 @@ from sklearn.utils import check_array
 
 from skhtc._storage.parts import Part, expect_kind
 from skhtc._utils.limits import MAX_TEXT_LENGTH
+from skhtc._utils.validation import materialised
 from skhtc.text._inputs import Inputs, Matrix, Texts
 from skhtc.text._matrix import check_indices
-from skhtc.text._table import Column, Table, read_cells, role_of
+from skhtc.text._table import BYTES_PER_TOKEN, Column, Table, read_cells, role_of
 
 
 @dataclass
@@ -22,12 +22,15 @@ class InputSchema:
     kind: Literal["texts", "table", "matrix"] = "texts"
     columns: list[Column] = field(default_factory=list)
     n_features: int | None = None
+    given_order: list[Any] = field(default_factory=list)  # of the columns' names in X
+    bytes_per_token: int = BYTES_PER_TOKEN
 
     @classmethod
     def of(cls, X: Any, owner: str, *, takes_matrix: bool) -> tuple["InputSchema", Inputs]:
         """Check the training inputs of the estimator called `owner`."""
-        X = _materialised(X)
+        X = materialised(X)
         schema = cls._infer(X, takes_matrix)
+        schema.given_order = [column.name for column in schema.columns]
         inputs = schema.check(X, "X", owner, least_rows=1)
         if isinstance(inputs, Table):
             order = np.argsort(
@@ -58,18 +61,19 @@ class InputSchema:
 
     def check(self, X: Any, name: str, owner: str, *, least_rows: int = 0) -> Inputs:
         """Check more inputs. A frame's columns are found by name, and any others are ignored."""
-        X = _materialised(X)
+        X = materialised(X)
         if self.kind == "matrix":
             return self._check_matrix(X, name, owner, least_rows)
         inputs: Inputs
         if self.kind == "table":
             frame = self._select_columns(X, name)
-            inputs = Table(self.columns, [read_cells(c, frame[c.name]) for c in self.columns])
+            cells = [read_cells(column, frame[column.name]) for column in self.columns]
+            inputs = Table(self.columns, cells, self.bytes_per_token)
         elif sparse.issparse(X):
             raise ValueError(f"This model takes raw text, but {name} is a matrix.")
         else:
-            is_wider = len(self.columns) == 1 and len(getattr(X, "columns", [])) > 1
-            inputs = Texts(check_texts(self._select_columns(X, name) if is_wider else X, name))
+            is_named = self.columns and any(isinstance(c, str) for c in getattr(X, "columns", []))
+            inputs = Texts(check_texts(self._select_columns(X, name) if is_named else X, name))
         if len(inputs) < least_rows:
             raise ValueError(f"{name} is empty: at least one document is needed.")
         return inputs
@@ -111,16 +115,21 @@ class InputSchema:
 
     def to_part(self) -> Part:
         columns = [list(column) for column in self.columns]
-        return {"kind": self.kind, "columns": columns, "width": self.n_features}
+        return {
+            "kind": self.kind,
+            "columns": columns,
+            "width": self.n_features,
+            "given_order": self.given_order,
+            "bytes_per_token": self.bytes_per_token,
+        }
 
     @classmethod
     def from_part(cls, part: Part) -> "InputSchema":
         expect_kind(part, "texts", "table", "matrix")
-        return cls(part["kind"], [Column(*column) for column in part["columns"]], part["width"])
-
-
-def _materialised(X: Any) -> Any:
-    return list(X) if isinstance(X, Iterator) else X
+        columns = [Column(*column) for column in part["columns"]]
+        return cls(
+            part["kind"], columns, part["width"], part["given_order"], part["bytes_per_token"]
+        )
 
 
 def _check_unique(wanted: list[Any], names: list[Any]) -> None:
@@ -145,7 +154,7 @@ def check_texts(X: Any, name: str = "X") -> list[str]:
     """Return X as a list of strings, or say what is wrong with it."""
     if isinstance(X, str | bytes):
         raise ValueError(f"{name} is one bare string. Pass a list of texts, such as [text].")
-    X = _materialised(X)
+    X = materialised(X)
     if not isinstance(X, list) or (X and not isinstance(X[0], str)):
         values = np.asarray(X, dtype=object)
         if values.ndim == 0:

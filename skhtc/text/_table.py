@@ -1,6 +1,6 @@
 """A table of text, category and number columns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -12,12 +12,14 @@ from skhtc._utils.ragged import Array
 from skhtc.text._inputs import Evidence, Inputs, take_items
 from skhtc.text._sketch import sketch_texts
 
-Role = Literal["text", "category", "number"]
+Role = Literal["text", "category", "boolean", "number"]
 
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal"}
 _TEXTS = {"string", "mixed", "mixed-integer", "empty"}
 # About the fewest bytes of UTF-8 that a token takes, in any script.
-_BYTES_PER_TOKEN = 3
+BYTES_PER_TOKEN = 3
+_TRUTH_VALUES = dict.fromkeys(["true", "1", "1.0", "yes", "t", "y"], "True")
+_TRUTH_VALUES |= dict.fromkeys(["false", "0", "0.0", "no", "f", "n"], "False") | {"": ""}
 
 
 class Column(NamedTuple):
@@ -27,14 +29,14 @@ class Column(NamedTuple):
 
 def role_of(name: Any, series: Any) -> Role:
     """What a pandas or polars column holds, judged by its type."""
-    if str(series.dtype).lower().startswith(("categor", "enum", "bool")):
-        return "category"
     values = series.to_numpy()
     kind = pd.api.types.infer_dtype(values, skipna=True)
+    if kind == "boolean" or (kind == "string" and _are_truth_values(values)):
+        return "boolean"
+    if str(series.dtype).lower().startswith(("categor", "enum")):
+        return "category"
     if kind in _NUMBERS and not pd.isna(values).all():
         return "number"
-    if kind == "boolean":
-        return "category"
     if kind in _TEXTS | _NUMBERS:
         return "text"
     raise ValueError(
@@ -43,9 +45,16 @@ def role_of(name: Any, series: Any) -> Role:
     )
 
 
+def _are_truth_values(values: Array) -> bool:
+    """As a spreadsheet writes them."""
+    words = {cell[:9].strip().casefold() for cell in values if isinstance(cell, str)}
+    return any(words) and all(word in ("true", "false", "") for word in words)
+
+
 def read_cells(column: Column, series: Any) -> list[Any]:
     """Strings, with "" for a missing one, or floats, with NaN."""
-    read = _read_number if column.role == "number" else _read_text
+    readers: dict[str, Any] = {"number": _read_number, "boolean": _read_truth_value}
+    read = readers.get(column.role, _read_text)
     cells = series.to_list()
     for row, cell in enumerate(cells):
         try:
@@ -59,6 +68,12 @@ def read_cells(column: Column, series: Any) -> list[Any]:
 
 def _read_number(cell: Any) -> float:
     return np.nan if pd.isna(cell) is True or cell == "" else float(cell)
+
+
+def _read_truth_value(cell: Any) -> str:
+    if (word := _read_text(cell).strip().casefold()) not in _TRUTH_VALUES:
+        raise ValueError(f"it is {cell!r:.60}, but in fit the column held truth values.")
+    return _TRUTH_VALUES[word]
 
 
 def _read_text(cell: Any) -> str:
@@ -80,15 +95,16 @@ class Table(Inputs):
 
     columns: list[Column]
     cells: list[list[Any]]  # by column
+    bytes_per_token: int = BYTES_PER_TOKEN
 
     def __len__(self) -> int:
         return len(self.cells[0])
 
     def take(self, rows: Array | slice) -> "Table":
-        return Table(self.columns, [take_items(cells, rows) for cells in self.cells])
+        return replace(self, cells=[take_items(cells, rows) for cells in self.cells])
 
     def append(self, other: "Table") -> "Table":
-        return Table(self.columns, [a + b for a, b in zip(self.cells, other.cells, strict=True)])
+        return replace(self, cells=[a + b for a, b in zip(self.cells, other.cells, strict=True)])
 
     def _spelled(self, *, with_numbers: bool = True) -> list[tuple[str, ...]]:
         """Each row's cells as text. A number or a truth value needs its column's name."""
@@ -99,7 +115,7 @@ class Table(Inputs):
                 cells = [
                     f"{name} {c:g}" if ok else "" for c, ok in zip(cells, is_read, strict=True)
                 ]
-            elif role == "category":
+            elif role != "text":
                 cells = [f"{name} {c}" if c in ("True", "False") else c for c in cells]
             spelled.append(cells)
         return list(zip(*spelled, strict=True))
@@ -111,15 +127,16 @@ class Table(Inputs):
         return sketch_texts(list(map(" ".join, self._spelled())), with_pieces=with_pieces)
 
     def texts(self, max_tokens: int, *, with_numbers: bool = True) -> list[str]:
-        room = _BYTES_PER_TOKEN * max_tokens
+        room = self.bytes_per_token * max_tokens
         return [_join_fairly(row, room) for row in self._spelled(with_numbers=with_numbers)]
 
     def imitate(self, texts: list[str]) -> "Table":
         missing: dict[str, list[Any]] = {
             "category": [""] * len(texts),
+            "boolean": [""] * len(texts),
             "number": [np.nan] * len(texts),
         }
-        return Table(self.columns, [missing.get(column.role, texts) for column in self.columns])
+        return replace(self, cells=[missing.get(column.role, texts) for column in self.columns])
 
     def describe(self) -> str:
         pairs = zip(self.columns, self.take(slice(0, 1))._spelled()[0], strict=True)

@@ -1,7 +1,7 @@
 """Texts as token ids, and batches of them."""
 
 import json
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from itertools import chain
 from typing import Any, NamedTuple
@@ -12,6 +12,7 @@ import tokenizers
 from skhtc._storage.parts import Part, expect_kind
 from skhtc._utils.ragged import Array, offsets
 from skhtc.text._language import MULTILINGUAL_ENCODER
+from skhtc.text._legibility import main_script
 
 _MOST_UNKNOWN = 0.4
 _TEXTS_AT_ONCE = 4096
@@ -80,6 +81,7 @@ class Tokenizer:
     prompt: str = ""
     # No more of a text than this is read for each token that is kept.
     characters_per_token: int = 32
+    scripts: list[str] | None = None  # that the model can read; None is all
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Tokenizer, tuple(getattr(self, field.name) for field in fields(self))
@@ -129,6 +131,17 @@ class Tokenizer:
         is_word = [word is not None for word in encoding.word_ids]
         return len(is_word) - is_word[::-1].index(True) if any(is_word) else 0
 
+    def trained_on(self, texts: list[str]) -> "Tokenizer":
+        """A model also learns, from its words, the scripts that its encoder cannot read."""
+        if self.scripts is None:
+            return self
+        return replace(self, scripts=sorted({*self.scripts, *map(main_script, texts)}))
+
+    def cannot_read(self, texts: list[str]) -> Array:
+        if self.scripts is None:
+            return np.zeros(len(texts), dtype=bool)
+        return np.array([main_script(text) not in self.scripts for text in texts], dtype=bool)
+
     def check_can_represent(self, texts: list[str], name: str) -> None:
         model = json.loads(self.definition)["model"]
         unknown = model.get("unk_id", self.backend.token_to_id(model.get("unk_token") or ""))
@@ -153,6 +166,7 @@ class Tokenizer:
             "padding": self.padding,
             "special_tokens": self.adds_special_tokens,
             "prompt": self.prompt,
+            "scripts": self.scripts,
         }
 
     @classmethod
@@ -165,4 +179,5 @@ class Tokenizer:
             adds_special_tokens=part["special_tokens"],
             prompt=part["prompt"],
             characters_per_token=part["characters_per_token"],
+            scripts=part["scripts"],
         )

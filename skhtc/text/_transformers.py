@@ -4,8 +4,10 @@ import json
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import tokenizers
 import torch
 from torch import Tensor
@@ -14,8 +16,11 @@ from transformers.initialization import no_init_weights
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.utils import logging
 
-from skhtc.text._pretrained import Pretrained, explaining_failure
-from skhtc.text._tokens import Tokenizer
+from skhtc._utils.ragged import Array
+from skhtc.text._conventions import TEMPLATE, UnsupportedEncoderError
+from skhtc.text._legibility import legible_scripts
+from skhtc.text._pretrained import LengthLimits, Pretrained, explaining_failure
+from skhtc.text._tokens import Sequences, Tokenizer
 
 _UNUSED_WEIGHTS = ("pooler.", "decoder.")
 # Their layers take states and a mask, and nothing else, so they can be run one at a time.
@@ -42,36 +47,60 @@ def _silent_bar(factory: Any, args: Any, kwargs: Any) -> Any:
     return factory(*args, **kwargs | {"disable": True})
 
 
-def load_tokenizer(source: Pretrained, max_length: int, *, special: bool = True) -> Tokenizer:
-    """An encoder's tokenizer. `special` adds its prompt, [CLS] and the like, within its limit."""
+def length_limits(source: Pretrained) -> LengthLimits:
     with _loading(source) as options:
-        loaded = AutoTokenizer.from_pretrained(source.name, **options)
         config = AutoConfig.from_pretrained(source.name, **options)
-    backend = getattr(loaded, "backend_tokenizer", None)
+    # RoBERTa's positions start after its padding id. XLNet has no limit, which it writes as -1.
+    reserved = 2 if getattr(config, "pad_token_id", None) == 1 else 0
+    positions = (getattr(config, "max_position_embeddings", None) or 0) - reserved
+    of_tokenizer = source.settings(source.subfolder, "tokenizer_config.json").get(
+        "model_max_length"
+    )
+    own = source.conventions.max_length or of_tokenizer
+    return LengthLimits(own, positions if positions > 0 else None)
+
+
+def load_tokenizer(source: Pretrained, max_length: int | str) -> Tokenizer:
+    """An encoder's tokenizer, which adds its prompt, [CLS] and the like."""
+    conventions, loaded = source.conventions, _load_tokenizer(source)
+    if loaded.truncation_side != "right":
+        raise UnsupportedEncoderError(source.name, f"truncation_side={loaded.truncation_side!r}")
+    if loaded.chat_template and conventions.applies_template:
+        raise UnsupportedEncoderError(source.name, TEMPLATE)
+    backend = _backend_of(loaded, source)
+    if conventions.lower_case:
+        steps = filter(None, [tokenizers.normalizers.Lowercase(), backend.normalizer])
+        backend.normalizer = tokenizers.normalizers.Sequence(list(steps))
+    tokenizer = Tokenizer(
+        backend.to_str(),
+        length_limits(source).choose(max_length),
+        padding=loaded.pad_token_id or 0,
+        adds_special_tokens=True,
+        prompt=conventions.prompt,
+    )
+    return replace(tokenizer, scripts=legible_scripts(backend))
+
+
+def load_bare_tokenizer(source: Pretrained, max_length: int) -> Tokenizer:
+    """The same for its token table alone, with nothing added to a text."""
+    loaded = _load_tokenizer(source)
+    definition = _backend_of(loaded, source).to_str()
+    return Tokenizer(definition, max_length, loaded.pad_token_id or 0, adds_special_tokens=False)
+
+
+def _load_tokenizer(source: Pretrained) -> Any:
+    with _loading(source) as options:
+        return AutoTokenizer.from_pretrained(source.name, **options)
+
+
+def _backend_of(loaded: Any, source: Pretrained) -> tokenizers.Tokenizer:
     try:
-        backend = tokenizers.Tokenizer.from_str(backend.to_str())  # type: ignore[union-attr]
+        return tokenizers.Tokenizer.from_str(loaded.backend_tokenizer.to_str())
     except Exception as error:  # `tokenizers` raises nothing more specific
         raise ValueError(
             f"The tokenizer of {source.name!r}, a {type(loaded).__name__}, is written in Python, "
             "so it could not be saved with the model. Use an encoder that has a tokenizer.json."
         ) from error
-    settings = source.sentence_settings
-    if settings.get("do_lower_case"):
-        steps = filter(None, [tokenizers.normalizers.Lowercase(), backend.normalizer])
-        backend.normalizer = tokenizers.normalizers.Sequence(list(steps))
-    if special:
-        # RoBERTa's positions start after its padding id. XLNet has no limit, which it writes as -1.
-        reserved = 2 if loaded.pad_token_id == 1 else 0
-        positions = (getattr(config, "max_position_embeddings", None) or 0) - reserved
-        limits = loaded.model_max_length, positions, settings.get("max_seq_length") or 0
-        max_length = min(max_length, *(limit for limit in limits if limit > 0))
-    return Tokenizer(
-        backend.to_str(),
-        int(max_length),
-        padding=loaded.pad_token_id or 0,
-        adds_special_tokens=special,
-        prompt=source.prompt if special else "",
-    )
 
 
 def load_encoder(source: Pretrained) -> Any:
@@ -124,6 +153,7 @@ def _attention(
 
 
 def _encoding_part(model: Any) -> Any:
+    model.config.use_cache = False  # a decoder would keep its keys and values, to go on writing
     if hasattr(model, "decoder"):
         return model.get_encoder()
     if getattr(model, "pooler", None) is not None:
@@ -144,6 +174,14 @@ def token_states(encoder: Any, ids: Tensor, mask: Tensor, n_layers: int | None =
     return encoder(input_ids=ids.long(), attention_mask=mask.long()).last_hidden_state
 
 
+def states_of_each(encoder: Any, tokens: Sequences, n_layers: int | None = None) -> list[Array]:
+    """The same for a few texts, on the CPU and without padding."""
+    ids, mask = tokens.pad(np.arange(len(tokens.lengths)))
+    with torch.no_grad():
+        states = token_states(encoder, torch.tensor(ids), torch.tensor(mask), n_layers)
+    return [of_text[is_real] for of_text, is_real in zip(states.numpy(), mask, strict=True)]
+
+
 def run_layers(layers: Any, states: Tensor, mask: Tensor) -> Tensor:
     # The whole encoder would wait for the device, to see whether the mask hides anything.
     mask = mask[:, None, None, :].expand(-1, 1, mask.shape[1], -1)
@@ -158,9 +196,9 @@ def pool(states: Tensor, mask: Tensor, mode: str) -> Tensor:
     positions = torch.arange(1, states.shape[1] + 1, device=states.device)[:, None]
     if mode == "max":
         return (states - 1e9 * (1 - weights)).amax(dim=1)
-    if mode == "cls":
-        return states[:, 0]
-    if mode == "lasttoken":
+    if mode == "cls":  # the first token that counts
+        weights = weights * (weights.cumsum(dim=1) == 1)
+    elif mode == "lasttoken":
         weights = (positions == (positions * weights).amax(dim=1, keepdim=True)).float()
     elif mode == "weightedmean":
         weights = weights * positions

@@ -4,7 +4,7 @@ import hashlib
 import sqlite3
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ import numpy as np
 from skhtc._utils.ragged import Array
 
 _SECONDS_TO_WAIT = 600
+_PAGE_SIZE = 4096
 
 
 class VectorCache(NamedTuple):
@@ -33,13 +34,29 @@ class VectorCache(NamedTuple):
     def _open(self) -> Iterator[sqlite3.Connection]:
         self.file.parent.mkdir(parents=True, exist_ok=True)
         with closing(sqlite3.connect(self.file, _SECONDS_TO_WAIT)) as database, database:
+            database.execute(f"PRAGMA page_size = {_PAGE_SIZE}")
             database.execute(
                 "CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, value BLOB)"
             )
             yield database
 
+    @contextmanager
+    def _if_usable(self) -> Iterator[None]:
+        """A cache only saves time. One out of reach is done without, and a damaged one rebuilt."""
+        with suppress(OSError):
+            try:
+                yield
+            except sqlite3.OperationalError:
+                pass
+            except sqlite3.DatabaseError:
+                self.file.unlink(missing_ok=True)
+
     def read(self, inputs: list[Any]) -> list[Array | None]:
-        with self._open() as database:
+        found: list[Any] = [None] * len(inputs)
+        with self._if_usable(), self._open() as database:
+            # SQLite reads the missing end of a last page as zeros.
+            if self.file.stat().st_size % _PAGE_SIZE:
+                raise sqlite3.DatabaseError
             database.execute("BEGIN")  # one lock for all of them
             query = "SELECT value FROM vectors WHERE key = ?"
             found = [database.execute(query, (_key(item),)).fetchone() for item in inputs]
@@ -47,7 +64,7 @@ class VectorCache(NamedTuple):
 
     def write(self, inputs: list[Any], values: list[Array]) -> None:
         rows = [(_key(item), value.tobytes()) for item, value in zip(inputs, values, strict=True)]
-        with self._open() as database:
+        with self._if_usable(), self._open() as database:
             database.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", rows)
 
 

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
 
@@ -22,7 +23,8 @@ _OPENING_NOTE = re.compile(r"#+[^\d\s][^>\t]*")
 _WORDS_OF_A_FOOTNOTE = 4
 
 
-def outline_text(text: str, delimiter: str | None, options: Options) -> Outline:
+def split_text(text: str, delimiter: str | None) -> tuple[dict[str, Rows], dict[str, str | None]]:
+    """For each possible delimiter: the cells, and what is wrong with any quotes."""
     if delimiter is not None and (len(delimiter) != 1 or delimiter not in text):
         raise ValueError(
             f"delimiter={delimiter!r} cannot apply: it must be one character of the file."
@@ -30,11 +32,17 @@ def outline_text(text: str, delimiter: str | None, options: Options) -> Outline:
     tables, faults = {}, {}
     for candidate in [d for d in delimiter or DELIMITERS if d in text] or ["\t"]:
         tables[candidate], faults[candidate] = _split(text, candidate)
+    return tables, faults
+
+
+def outline_text(
+    text: str, tables: dict[str, Rows], faults: dict[str, str | None], options: Options
+) -> Outline:
     lines = {n: line.rstrip(DELIMITERS + " ") for n, line in enumerate(text.split("\n"), 1)}
     return _outline_cells(tables, lines, options, faults)
 
 
-def outline_workbook(file: Path, sheet: str | None, options: Options) -> Outline:
+def read_sheet(file: Path, sheet: str | None, options: Options) -> Rows:
     frames = pd.read_excel(file, None, header=None, dtype=str, na_filter=False, engine="openpyxl")
     tables = {name: _tidy(dict(enumerate(f.to_numpy().tolist(), 1))) for name, f in frames.items()}
     filled = [name for name, table in tables.items() if table]
@@ -43,9 +51,18 @@ def outline_workbook(file: Path, sheet: str | None, options: Options) -> Outline
     options_left = [sheet] if sheet is not None else with_header or filled
     if len(options_left) != 1 or options_left[0] not in filled:
         raise ValueError(f"Pass sheet= to choose among its filled sheets, {with_header or filled}.")
-    table = tables[options_left[0]]
+    return tables[options_left[0]]
+
+
+def outline_sheet(table: Rows, options: Options) -> Outline:
     lines = {number: "\t".join(row).strip() for number, row in table.items()}
     return _outline_cells({"\t": table}, lines, options, {"\t": None})
+
+
+def first_wide_row(tables: Iterable[Rows]) -> list[str]:
+    """What may be the header: the first row that is as wide as the table, below any title."""
+    rows = [row for table in tables for row in islice(table.values(), _ROWS_ABOVE_HEADER)]
+    return max((row for row in rows if not _NOTE.fullmatch(row[0])), key=len, default=[])
 
 
 def _split(text: str, delimiter: str) -> tuple[Rows, str | None]:
@@ -91,22 +108,18 @@ def _outline_cells(
     tables: dict[str, Rows], lines: dict[int, str], options: Options, faults: dict[str, str | None]
 ) -> Outline:
     """Read whichever of the file's possible splits into cells makes sense."""
-    are_positions = options.relations and all(isinstance(c, int) for c in options.columns)
     headers = {d: start for d, table in tables.items() if (start := _find_header(table, options))}
     if headers:
         widest = max(headers, key=lambda d: len(tables[d][headers[d]]))
         if faults[widest]:
             raise ValueError(faults[widest])
-        options.refuse(f"row {headers[widest]} is a header", "layout")
+        if options.layout != "flat":
+            options.refuse(f"row {headers[widest]} is a header", "layout")
         return relate(_below_header(tables[widest], headers[widest]), options)
     lines = _without_comments(lines)
     if not lines:
         raise ValueError("It holds no categories.")
-    if (
-        options.columns
-        and not are_positions
-        and not all(isinstance(c, int) for c in options.columns)
-    ):
+    if not all(isinstance(column, int) for column in options.columns):
         opening = next(iter(lines.values()))
         raise ValueError(
             f"No header has the columns {options.columns}. The file starts {opening!r:.200}."
@@ -125,19 +138,21 @@ def _without_comments(lines: dict[int, str]) -> dict[int, str]:
 
 
 def _find_header(table: Rows, options: Options) -> int | None:
+    if options.header is False:
+        return None
     wanted = {simplify(column) for column in options.columns if not isinstance(column, int)}
     rows = list(islice(table.items(), _ROWS_ABOVE_HEADER + 30))
     for place, (number, row) in enumerate(rows[:_ROWS_ABOVE_HEADER]):
         below = [cells for _, cells in rows[place + 1 :]]
         if wanted:
             is_header = wanted <= set(map(simplify, row))
+        elif _NOTE.fullmatch(row[0]):
+            is_header = False
+        elif options.header:  # a title above it is narrower
+            is_header = len(list(filter(None, row))) >= min(2, max(map(len, [row, *below])))
         else:
-            is_header = (
-                is_usual_header(row) and not _NOTE.fullmatch(row[0]) and not _is_like(row, below)
-            )
-            is_header = is_header or (
-                not options.columns and not options.layout and _heads_codes(row, below)
-            )
+            is_header = is_usual_header(row) and not _is_like(row, below)
+            is_header |= options.layout in (None, "flat") and _heads_codes(row, below)
         if is_header:
             return number
     return None
@@ -151,11 +166,11 @@ def _is_like(row: list[str], others: list[list[str]]) -> bool:
 def _heads_codes(row: list[str], below: list[list[str]]) -> bool:
     """In any language, a header is a row of words above a column of codes."""
     words = list(filter(None, row))
-    if len(words) < 2 or len(below) < 2 or any(are_codes([word]) for word in words):
+    if len(words) < 2 or len(below) < 2 or any(are_codes([w]) or "://" in w for w in words):
         return False
-    if len(row) < max(len(cells) for cells in below) or _NOTE.fullmatch(row[0]):
+    if len(row) < max(len(cells) for cells in below):
         return False
-    if is_usual_header(below[0]) or _heads_codes(below[0], below[1:]):
+    if _NOTE.fullmatch(row[0]) or is_usual_header(below[0]) or _heads_codes(below[0], below[1:]):
         return False  # it is a title
     columns = (
         [cells[n] for cells in below if n < len(cells) and cells[n]] for n in range(len(row))

@@ -10,6 +10,14 @@ from skhtc.hierarchy._codes import are_codes
 from skhtc.hierarchy.readers._headers import Heading, language_code, read_heading, simplify
 from skhtc.hierarchy.readers._records import Options, Records
 
+# How R, databases and spreadsheets write a missing value.
+_NO_TEXT = {"NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "\\N", "-"}
+_OBSOLETE_MARKS: dict[str | None, set[str]] = {
+    "obsolete": {"true", "t", "yes", "y", "x", "1", "1.0", "obsolete", "deprecated"},
+    "active": {"false", "f", "no", "n", "0", "0.0"},
+    "status": {"obsolete", "deprecated", "retired", "deleted", "inactive"},
+}
+
 
 @dataclass
 class Columns:
@@ -66,9 +74,17 @@ class Columns:
     def with_role(self, *roles: str) -> list[int]:
         """In the order of the roles, and those in the chosen language first."""
         found = [
-            (roles.index(h.role), h.language is None, n) for n, h in self.free() if h.role in roles
+            (roles.index(h.role), self._remoteness(n), n) for n, h in self.free() if h.role in roles
         ]
         return [position for *_, position in sorted(found)]
+
+    def _remoteness(self, position: int) -> int:
+        """From the chosen language: its very tag, another variety, no language, any other."""
+        language = self.headings[position].language
+        if language != self.language:
+            return 2 if language is None else 3
+        tag = str(self.records.header[position]).partition("@")[2]
+        return int(simplify(tag) != simplify(self.options.language or language))
 
     def first(self, *roles: str) -> int | None:
         return next(iter(self.with_role(*roles)), None)
@@ -101,17 +117,32 @@ class Columns:
     def names(self) -> dict[int, Node | None]:
         """A node without a name in the chosen language gets one from another."""
         names = self.records.values(self.name)
-        if self.name is not None and self.headings[self.name].language:
-            for other, heading in enumerate(self.headings):
-                if heading.text == self.headings[self.name].text and None in names.values():
+        if self.name is not None and self.language is not None:
+            for other in sorted(range(len(self.headings)), key=self._remoteness):
+                is_twin = self.headings[other].text == self.headings[self.name].text
+                if is_twin and None in names.values():
                     spare = self.records.values(other)
                     names = {n: spare[n] if name is None else name for n, name in names.items()}
         return names
 
-    def describe(
+    def _obsolete_rows(self) -> set[int]:
+        rows: set[int] = set()
+        for column, heading in self.free():
+            if marks := _OBSOLETE_MARKS.get("status" if heading.text == "status" else heading.role):
+                cells = self.records.cells(column).items()
+                rows |= {n for n, cell in cells if str(cell).strip().casefold() in marks}
+        return rows
+
+    def annotate(
         self, outline: Outline, node_of_row: dict[int, Node], used: Iterable[int | None]
     ) -> None:
-        """Give each row's node the definitions and synonyms in the columns that are not `used`."""
+        """Give each row's node the definitions and synonyms in the columns that are not `used`.
+
+        The nodes of rows that are marked as obsolete are removed.
+        """
+        obsolete = self._obsolete_rows()
+        in_use = {node for number, node in node_of_row.items() if number not in obsolete}
+        outline.remove(set(node_of_row.values()) - in_use)
         columns = [self.locate(column) for column in self.options.descriptions]
         if self.options.description is None:
             usual = self.with_role("description", "definition", "synonyms")
@@ -121,6 +152,7 @@ class Columns:
             cells = self.records.cells(column)
             for number, values in self.records.lists(column).items():
                 texts = [str(value) for value in values if not isinstance(value, dict)]
+                texts = [text for text in texts if text.strip() not in _NO_TEXT]
                 if is_list and isinstance(cells[number], str) and texts:
                     texts = re.split(r"[|;\n]", texts[0])
                 if (node := node_of_row.get(number)) in outline.parents:

@@ -36,7 +36,8 @@ def outline_document(data: Any, options: Options) -> Outline:
     data = _unwrap(data, options)
     items = _as_records(data, options)
     if items is not None:
-        options.refuse("the file holds records", "layout")
+        if options.layout != "flat":
+            options.refuse("the file holds records", "layout")
         return _outline_records(items, options)
     if isinstance(data, list) and not any(isinstance(item, dict) for item in data):
         return _outline_list(data, options)
@@ -45,7 +46,7 @@ def outline_document(data: Any, options: Options) -> Outline:
         if options.layout == "edges" or any(c in data and data[c] != [c] for c in children):
             options.refuse("the file maps parents to their children")
             return outlines.outline_adjacency(data)
-    if options.layout == "edges":
+    if options.layout in ("edges", "flat"):
         options.refuse("the file nests its categories", "layout")
     options.refuse("the file nests its categories", "levels", "path", "parent")
     return relate(
@@ -124,8 +125,8 @@ def _as_records(data: Any, options: Options) -> list[Record] | None:
     ):
         return [data]
     values = list(data.values())
-    if all(isinstance(value, str) for value in values) and options.layout is None:
-        is_table = are_codes(list(map(str, data))) and not are_codes(values)
+    if all(isinstance(value, str) for value in values) and options.layout in (None, "flat"):
+        is_table = options.layout or (are_codes(list(map(str, data))) and not are_codes(values))
         if is_table or any((options.sep or SEP) in value for value in values):
             return [{"id": key, "name": value} for key, value in data.items()]
     if all(isinstance(value, dict) for value in values):
@@ -197,7 +198,7 @@ def _outline_records(items: list[Record], options: Options) -> Outline:
     is_lone = len(records.header) == 1 and read_heading(str(records.header[0])).role == "name"
     if all(holder is None for holder, _ in walk) and not is_lone:
         return relate(records, options)
-    options.refuse("the records hold their children", "levels", "path")
+    options.refuse("the records hold their children", "levels", "path", "layout")
     columns = Columns(records, options)
     ids, names = records.values(columns.id), columns.names()
     keys = {n: names[n] if key is None else key for n, key in ids.items()}
@@ -238,6 +239,7 @@ def _nested_by_name(tree: Any, options: Options) -> Iterator[Record]:
     def is_field(key: Any, value: Any) -> bool:
         role = read_heading(str(key)).role
         is_usual = role in ("id", *_NAMES, "definition", "synonyms", "level", "ignored")
+        is_usual = is_usual or (role in ("obsolete", "active") and isinstance(value, bool))
         is_plain = isinstance(value, str | int | float) and value != ""
         return (is_usual or simplify(key) in given) and (
             is_plain or str(key) in ("synonyms", "aliases")

@@ -1,31 +1,30 @@
-"""Opening a taxonomy file in its format, and saying which arguments would read it."""
+"""Opening a taxonomy file in its format."""
 
 import codecs
-import json
 import os
 import re
-import warnings
 import zipfile
-from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import permutations
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from skhtc._graph.graph import Graph
 from skhtc._graph.outline import Outline
 from skhtc._utils.limits import MAX_FILE_BYTES
 from skhtc.hierarchy.readers import _libraries
-from skhtc.hierarchy.readers._cells import outline_text, outline_workbook
+from skhtc.hierarchy.readers._advice import Reader, read_or_advise
+from skhtc.hierarchy.readers._cells import (
+    first_wide_row,
+    outline_sheet,
+    outline_text,
+    read_sheet,
+    split_text,
+)
 from skhtc.hierarchy.readers._documents import outline_document
-from skhtc.hierarchy.readers._headerless import DELIMITERS
 from skhtc.hierarchy.readers._headers import read_heading
 from skhtc.hierarchy.readers._records import Options, Records, UnclearError
 from skhtc.hierarchy.readers._relations import relate
-
-Reader = Callable[[Options], Outline]
 
 _FORMATS = {
     **dict.fromkeys([".xlsx", ".xlsm"], "xlsx"),
@@ -47,7 +46,6 @@ _OPENINGS = {
     "json": re.compile(r'\s*(\{\s*"|\[\s*[\[{"])'),
 }
 _SUPPORTED = "Save it as CSV, TSV, text, xlsx, JSON, YAML, OBO, or SKOS in Turtle or RDF/XML."
-_MOST_COLUMNS_TO_TRY = 6
 
 
 def read_outline(
@@ -62,7 +60,7 @@ def read_outline(
     if file.stat().st_size > MAX_FILE_BYTES:
         raise ValueError(f"{file} is larger than the limit of {MAX_FILE_BYTES:,} bytes.")
     try:
-        return _read_or_advise(*_open(file, delimiter, sheet, encoding), options)
+        return read_or_advise(*_open(file, delimiter, sheet, encoding, options), options)
     except (ValueError, zipfile.BadZipFile, RecursionError) as error:
         raise ValueError(f"Cannot read {file.name}. {error}") from None
 
@@ -74,7 +72,7 @@ def outline_frame(frame: Any, options: Options) -> Outline:
     header = list(frame.columns)
     records = Records(header, dict(enumerate(np.asarray(frame, dtype=object).tolist())))
     try:
-        return _read_or_advise(partial(relate, records), header, options)
+        return read_or_advise(partial(relate, records), header, options)
     except UnclearError:
         if options.columns or any(
             read_heading(str(cell)).role in ("id", "path") for cell in header
@@ -85,7 +83,7 @@ def outline_frame(frame: Any, options: Options) -> Outline:
 
 
 def _open(
-    file: Path, delimiter: str | None, sheet: str | None, encoding: str
+    file: Path, delimiter: str | None, sheet: str | None, encoding: str, options: Options
 ) -> tuple[Reader, list[Any]]:
     """A function that reads the file under some options, and the cells that may be its header."""
     suffix = file.suffix.lower()
@@ -100,23 +98,24 @@ def _open(
     unusable = {
         "delimiter": delimiter is not None and kind != "text",
         "sheet": sheet is not None and kind != "xlsx",
+        "header": options.header is not None and kind not in ("text", "xlsx"),
         "encoding": encoding != "utf-8" and kind == "xlsx",
     }
     for name in filter(unusable.get, unusable):
         raise ValueError(f"{name}= cannot apply to a file in the {kind} format.")
     if kind == "xlsx":
-        return partial(outline_workbook, file, sheet), []
+        table = read_sheet(file, sheet, options)
+        return partial(outline_sheet, table), first_wide_row([table])
     if kind == "text":
-        first_line = next(filter(str.strip, text.split("\n")), "")
-        header = [cell.strip(' "') for cell in re.split(f"[{DELIMITERS}]", first_line)]
-        return partial(outline_text, text, delimiter), header
+        tables, faults = split_text(text, delimiter)
+        return partial(outline_text, text, tables, faults), first_wide_row(tables.values())
     if kind in ("turtle", "xml", "obo"):
         records = _libraries.read_obo(text) if kind == "obo" else _libraries.read_skos(text, kind)
         return partial(_relate_concepts, records), []
     if kind == "jsonl":
-        data = [json.loads(line) for line in text.split("\n") if line.strip()]
+        data = [_libraries.read_json(line) for line in text.split("\n") if line.strip()]
     else:
-        data = json.loads(text) if kind == "json" else _libraries.read_yaml(text)
+        data = _libraries.read_json(text) if kind == "json" else _libraries.read_yaml(text)
     if isinstance(data, dict) and {"@context", "@graph"} & data.keys():
         raise ValueError(f"JSON-LD is not supported. {_SUPPORTED}")
     is_table = isinstance(data, list) and data and isinstance(data[0], dict)
@@ -140,40 +139,3 @@ def _read_text(file: Path, encoding: str) -> str:
             f"It is not {encoding} text. Pass encoding=, such as 'cp1252' or 'utf-16'."
         )
     return text.replace("\xa0", " ")
-
-
-def _read_or_advise(read: Reader, header: list[Any], options: Options) -> Outline:
-    """If the reading is unclear, try other arguments, and name those that work."""
-    try:
-        return read(options)
-    except UnclearError as error:
-        if "Pass " in str(error) or options.relations:
-            raise
-        advice = []
-        for arguments in _arguments_to_try(header):
-            try:
-                with warnings.catch_warnings(action="ignore"):
-                    graph = Graph(read(options._replace(**arguments)))
-            except ValueError:
-                continue
-            if "parent" not in arguments or graph.depth > 1:
-                call = ", ".join(f"{key}={value!r}" for key, value in arguments.items())
-                advice.append(f"{call} ({len(graph):,} nodes, depth {graph.depth})")
-        ending = f" These arguments read it: {'; or '.join(advice[:6])}." if advice else ""
-        raise UnclearError(f"{error}{ending}") from None
-
-
-def _arguments_to_try(header: list[Any]) -> Iterator[dict[str, Any]]:
-    yield {"layout": "edges"}
-    yield {"layout": "paths"}
-    if not 1 < len(header) <= _MOST_COLUMNS_TO_TRY:
-        return
-    roles = [read_heading(str(cell)).role for cell in header]
-    if all(header):
-        yield {
-            "levels": [c for c, role in zip(header, roles, strict=True) if role in (None, "name")]
-        }
-    positions = range(min(len(header), 3))
-    for key, parent in permutations(positions, 2):
-        names = [{"name": n} for n in positions if n not in (key, parent)]
-        yield {"id": key, "parent": parent, **(names[0] if names else {})}

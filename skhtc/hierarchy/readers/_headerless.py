@@ -4,17 +4,17 @@ import re
 
 from skhtc._graph.outline import SEP, Outline, outline_edges
 from skhtc.hierarchy._codes import are_codes
-from skhtc.hierarchy.readers._levels import find_staircase
+from skhtc.hierarchy.readers._levels import find_staircase, find_titled_staircase
 from skhtc.hierarchy.readers._records import Options, Records, Rows, UnclearError
 from skhtc.hierarchy.readers._relations import relate
 
 DELIMITERS = "\t;|,"
 
 # An id has a digit or is a URI, and a colon or a dash sets it off only between spaces.
-_ID = r"[\w.-]*\d[\w.-]*|\w+://\S+"
+_ID = r"[\w.-]*\d[\w.-]*|<\w+://[^\s>]+>|\w+://\S+"
 _ID_THEN_PATH = re.compile(rf"(?P<id>{_ID})(\s+[-:]\s+|\s*[\t,;|]\s*)(?P<path>.+)")
 _PATH_THEN_ID = re.compile(r"(?P<path>.+?)\s*[\t,;|]\s*(?P<id>\d[\w.-]*)")
-_CODE_THEN_NAME = re.compile(r"(?P<id>\d[\d.-]*|[A-Z])\s+(?P<path>[^\W\d].*)")
+_CODE_THEN_NAME = re.compile(r"(?P<id>\d[\d.-]*|[A-Z])\s+(?P<path>[\[(\"']?[^\W\d].*|[\[(].+)")
 _HEADINGS = {"category", "categories", "label", "labels", "name", "taxonomy"}
 
 
@@ -41,7 +41,8 @@ def outline_headerless(
     table = tables[delimiter]
     records = Records([""] * max(map(len, table.values())), table)
     if options.columns:
-        options.refuse("the columns are given", "layout")
+        if options.layout != "flat":
+            options.refuse("the columns are given", "layout")
         return relate(records, options)
     return _outline_rows(records, options)
 
@@ -61,7 +62,8 @@ def _outline_lines(lines: dict[int, str], options: Options, has_paths: bool) -> 
         raise UnclearError(f"Line {tabbed[0]} has several columns, but there is no header.")
     if options.layout is None and len(lines) > 1:
         lines = _without_heading(lines, options.sep or SEP)
-    return relate(Records(["path"], {n: [_unquote(line)] for n, line in lines.items()}), options)
+    header = ["name" if options.layout == "flat" else "path"]
+    return relate(Records(header, {n: [_unquote(line)] for n, line in lines.items()}), options)
 
 
 def _outline_lines_with_ids(
@@ -73,11 +75,8 @@ def _outline_lines_with_ids(
     rows = {n: [match["id"], _unquote(match["path"])] for n, match in matches.items()}
     if tabbed := [number for number, row in rows.items() if "\t" in row[1]]:
         raise UnclearError(f"Line {tabbed[0]} has several columns, but there is no header.")
-    if not has_paths and options.layout is None:
-        try:
-            return relate(Records(["code", "name"], rows), options)
-        except UnclearError:
-            pass  # the ids show no structure, so it is a flat list
+    if options.layout == "flat" or (not has_paths and options.layout is None):
+        return relate(Records(["code", "name"], rows), options)
     return relate(Records(["id", "path"], rows), options)
 
 
@@ -109,14 +108,16 @@ def _outline_rows(records: Records, options: Options) -> Outline:
     """Rows that each hold a parent and its children, a path, a step, or a code and its name."""
     everything = list(range(len(records.header)))
     layout = options.layout
-    if (
-        layout is None
-        and len(everything) == 2
-        and are_codes(records.filled(0))
-        and not are_codes(records.filled(1))
-    ):
+    firsts = records.filled(0)
+    are_ids = are_codes(firsts) or all(re.fullmatch(_ID, cell) and "//" in cell for cell in firsts)
+    has_ids = len(everything) == 2 and are_ids and not are_codes(records.filled(1))
+    if layout == "flat" and len(everything) != 2:
+        options.refuse("the rows are not ids with names; say which columns are", "layout")
+    if layout == "flat" or (layout is None and has_ids and len(firsts) == len(records.rows)):
         return relate(Records(["code", "name"], records.rows), options)
-    if layout is None and find_staircase(records, everything):
+    if layout is None and (
+        find_staircase(records, everything) or find_titled_staircase(records, [])
+    ):
         return relate(records, options)
     if (layout or _tell_layout(records.rows)) == "paths":
         return relate(records, options._replace(levels=everything))

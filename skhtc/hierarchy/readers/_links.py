@@ -24,9 +24,9 @@ def outline_links(
         for number, below in children.items():
             if strays := [child for child in below if child not in own]:
                 raise ValueError(f"The child {strays[0]!r} in row {number} is not among the ids.")
-    roots = _find_roots(ids, parents) if lists_all else set()
-    related = {node for cells in (parents, children) for nodes in cells.values() for node in nodes}
     has_names = any(name is not None for name in names.values())
+    roots = _find_roots(ids, parents, has_names=has_names) if lists_all else set()
+    related = {node for cells in (parents, children) for nodes in cells.values() for node in nodes}
     outline = Outline()
     for number, key in ids.items():
         name, is_linked = names[number], parents[number] or children[number]
@@ -79,13 +79,17 @@ def _resolve(cells: dict[int, list[Any]], known: dict[str, Node]) -> dict[int, l
     }
 
 
-def _find_roots(ids: dict[int, Node | None], parents: dict[int, list[Any]]) -> set[Node]:
+def _find_roots(
+    ids: dict[int, Node | None], parents: dict[int, list[Any]], *, has_names: bool
+) -> set[Node]:
     """The parents without a row of their own, which may only be ways of writing the root."""
     own = set(ids.values())
     unknown = {p: n for n, above in parents.items() for p in above if p not in own}
     roots = {parent for parent in unknown if str(parent).lower() in _NO_PARENT}
     strays = [parent for parent in unknown if parent not in roots]
     has_tops = any(key is not None and set(parents[n]) <= {key, *roots} for n, key in ids.items())
+    if len(strays) > 1 and not has_tops and not has_names:
+        return roots  # it lists edges, so the top nodes have no rows
     if len(strays) > 1 or (strays and has_tops):
         raise ValueError(
             f"The parent {strays[0]!r} in row {unknown[strays[0]]} is not among the ids. Add its "

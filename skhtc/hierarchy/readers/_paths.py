@@ -4,7 +4,7 @@ import warnings
 
 from skhtc._graph.outline import SEP, Node, Outline, Path, split_path
 from skhtc._labels.misreadings import find_other_separator
-from skhtc.hierarchy.readers._records import UnclearError
+from skhtc.hierarchy.readers._records import OtherSeparatorError
 
 
 def split_paths(cells: dict[int, object], sep: str | None, *, is_certain: bool) -> dict[int, Path]:
@@ -26,10 +26,20 @@ def split_paths(cells: dict[int, object], sep: str | None, *, is_certain: bool) 
 
 def refuse_other_separator(names: list[str]) -> None:
     if other := find_other_separator(names):
-        raise UnclearError(
+        raise OtherSeparatorError(
             f"Many names hold {other!r}. Pass sep={other!r} if it joins the parts of a path, or "
-            "sep=None to keep the names whole."
+            "sep=None to keep the names whole.",
+            other,
         )
+
+
+def with_own_names(paths: dict[int, Path], names: dict[int, Node | None]) -> dict[int, Path] | None:
+    """The whole paths, if each row holds its parent's path and its own name."""
+    if any(names[number] is None for number in paths):
+        return None
+    whole = {number: (*map(str, path), str(names[number])) for number, path in paths.items()}
+    known = {(), *whole.values()}
+    return dict(whole) if all(path[:-1] in known for path in whole.values()) else None
 
 
 def _leaves_out_spaces(lines: list[str]) -> bool:

@@ -13,6 +13,13 @@ class UnclearError(ValueError):
     """Nothing is wrong with the file, but it takes an argument to say how to read it."""
 
 
+class OtherSeparatorError(UnclearError):
+    """Flat names look like paths under another separator, which is its second argument."""
+
+    def __str__(self) -> str:
+        return self.args[0]
+
+
 class Options(NamedTuple):
     """The arguments of `Hierarchy.read` that bear on records. Columns are headers or positions."""
 
@@ -25,6 +32,7 @@ class Options(NamedTuple):
     description: Any = None
     language: str | None = None
     sep: str | None = SEP
+    header: bool | None = None
 
     @property
     def descriptions(self) -> list[Any]:
@@ -82,7 +90,7 @@ class Records:
             for cell in self.cells(column).values()
         )
         return {
-            n: [v for v in values if _is_filled(v)]
+            n: [v for v in values if is_filled(v)]
             for n, values in zip(self.rows, lists, strict=True)
         }
 
@@ -91,7 +99,7 @@ class Records:
         return [str(value).strip() for values in self.lists(column).values() for value in values]
 
 
-def _is_filled(value: Any) -> bool:
+def is_filled(value: Any) -> bool:
     try:
         return clean(value) is not None
     except ValueError:

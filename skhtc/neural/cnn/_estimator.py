@@ -127,6 +127,7 @@ class LocalPerNodeCNN(NeuralClassifier):
             ),
         ),
         "n_filters": check.integer(1),
+        "max_length": check.integer(4),
         "learning_rate": check.POSITIVE,
         "dropout": SHARE,
         "label_smoothing": check.number(0, 0.5, closed="left"),

@@ -89,9 +89,9 @@ def _look_up(
 
 
 def _token_table(source: Pretrained, texts: list[str], max_length: int) -> tuple[Tokenizer, Array]:
-    from skhtc.text._transformers import load_encoder, load_tokenizer  # slow to import
+    from skhtc.text._transformers import load_bare_tokenizer, load_encoder  # slow to import
 
-    tokenizer = load_tokenizer(source, max_length, special=False)
+    tokenizer = load_bare_tokenizer(source, max_length)
     tokenizer.check_can_represent(texts, source.name)
     table = load_encoder(source).get_input_embeddings().weight.detach().numpy()
     return tokenizer, _rescaled(table)

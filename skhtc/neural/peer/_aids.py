@@ -58,6 +58,16 @@ class Aids(NamedTuple):
         )
 
 
+class EarlierAids(NamedTuple):
+    """What a warm start keeps when the earlier texts are absent, and cannot be weighed again.
+
+    A model of the new documents' words alone would speak against all the earlier labels.
+    """
+
+    strengths: dict[str, float]
+    words: WordModel | None
+
+
 @dataclass
 class Weighing:
     """Fits the aids of a network whose encoder no longer changes."""
@@ -68,6 +78,7 @@ class Weighing:
     exemplar_rows: Array
     interpolates: bool
     reads_words: bool
+    earlier: EarlierAids | None
 
     def fit(self, query: Query) -> tuple[Aids, HeldOut | None]:
         """Also sets the exemplars' strength, and scores held-out rows as `predict` will."""
@@ -76,8 +87,14 @@ class Weighing:
         if self.interpolates:
             strengths["nearest"] = _NEAREST_BESIDE_INTERPOLATED
         words, of_words = None, None
-        if self.reads_words:
+        if self.earlier is not None:
+            strengths |= self.earlier.strengths
+        if self.reads_words and self.earlier is None:
             words, of_words = fit_words(data, seed, torch.get_num_threads())
+        elif self.reads_words and self.earlier is not None:
+            words = self.earlier.words
+            if words is not None and data.held_out is not None:
+                of_words = replace(words, strength=1.0).match(data.X.take(data.held_out))
         if data.held_out is not None:
             scores, signals = self._held_out_signals(data.held_out, of_words)
             tables = np.stack([scores, *(strengths[name] * signals[name] for name in signals)])

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from skhtc._decisions.decisions import Decisions
 from skhtc._decisions.query import HeldOut
 from skhtc._graph.outline import SEP
 from skhtc._labels.space import LabelSpace
@@ -19,7 +20,7 @@ from skhtc.neural.peer._fitting import Fit
 from skhtc.neural.peer._heads import FLATTENED_LAYERS
 from skhtc.neural.peer._inheritance import Inheritance, graph_with_earlier_labels
 from skhtc.neural.peer._model import PeerModel
-from skhtc.text._pretrained import ENCODER, REVISION
+from skhtc.text._pretrained import ENCODER, MAX_LENGTH, PROMPT, REVISION
 
 _MOST_HEAD_WEIGHTS = 1_000_000_000
 _MOST_PEER_EDGES = 4_000_000
@@ -83,8 +84,6 @@ class PeerHTCClassifier(NeuralClassifier):
     token_dropout : float or "auto", default="auto"
         The share of tokens left out of each training text. "auto" is 0.1. On a CPU it also trains
         the layers above `frozen_layers` on 64 tokens of a long text, drawn anew in each epoch.
-    max_length : int, default=256
-        How many tokens of each text are read, at most the encoder's limit.
     freeze_encoder : bool, default=False
         Whether to encode each text once and train only the rest, which is many times faster.
     frozen_layers : int or "auto", default="auto"
@@ -95,8 +94,8 @@ class PeerHTCClassifier(NeuralClassifier):
         earlier rows too if you have them: it finds the new ones, and rehearses some of the others.
     memory : str, path or joblib.Memory, optional
         Where to cache the warm-up, so that fits that differ only in `tau`, `adjacency` or `epochs`
-        share it, across processes too. On a CPU it also keeps what a frozen encoder made of each
-        text, for all folds and candidates.
+        share it, across processes too. On a CPU it also keeps what the frozen layers made of each
+        text, for all folds and candidates: 768 bytes a token with MiniLM.
     {shared_loop}
     {shared_parameters}
     verbose : bool or "auto", default="auto"
@@ -132,6 +131,8 @@ class PeerHTCClassifier(NeuralClassifier):
     _rules: ClassVar = LOOP_RULES | {
         "encoder": ENCODER,
         "revision": REVISION,
+        "prompt": PROMPT,
+        "max_length": MAX_LENGTH,
         "gcn_strategy": check.one_of("whole_hierarchy", "level_wise", None),
         "adjacency": check.one_of("rank", "embedding"),
         "tau": check.number(0, 20),
@@ -157,6 +158,8 @@ class PeerHTCClassifier(NeuralClassifier):
         encoder: str | os.PathLike[str] = "auto",
         *,
         revision: str | None = None,
+        prompt: str | None = None,
+        max_length: int | str = "auto",
         gcn_strategy: str | None = "whole_hierarchy",
         adjacency: str = "rank",
         tau: float = 1.2,
@@ -173,7 +176,6 @@ class PeerHTCClassifier(NeuralClassifier):
         head_learning_rate: float | str = "auto",
         dropout: float = 0.0,
         token_dropout: float | str = "auto",
-        max_length: int = 256,
         freeze_encoder: bool = False,
         frozen_layers: int | str = "auto",
         warm_start: bool = False,
@@ -203,6 +205,7 @@ class PeerHTCClassifier(NeuralClassifier):
     ) -> None:
         self.encoder = encoder
         self.revision = revision
+        self.prompt = prompt
         self.gcn_strategy = gcn_strategy
         self.adjacency = adjacency
         self.tau = tau
@@ -284,6 +287,7 @@ class PeerHTCClassifier(NeuralClassifier):
             "schedule": "constant",
             "weight_decay": 1e-7,
             "validation_fraction": 15 / 85,
+            "multilabel": "per_node",
             "decoder": "threshold",
             "threshold": 0.5,
             "calibrate": False,
@@ -330,12 +334,17 @@ class PeerHTCClassifier(NeuralClassifier):
         wider = graph_with_earlier_labels(self._model, data) if self.hierarchy is None else None
         reader = copy.copy(self)
         # A few new rows may happen to have one label each.
-        reader.multilabel = True if self._model.space.multilabel else self.multilabel
+        if self._model.space.multilabel and not self._is_told_multilabel:
+            reader.multilabel = "per_node"
         reader.hierarchy = self.hierarchy if wider is None else Hierarchy(wider)
         if wider is not None or self._model.space.multilabel != data.multilabel:
             data, problem = reader._read(X, y, sample_weight, groups, X_val, y_val)
+        if wider is not None and self._model.record is not None:  # it is still only inferred
+            problem.codec.is_given = self.label_codec_.is_given
         self._check_can_continue(self._model, data.multilabel)
-        inheritance = Inheritance(self._model, data.graph, data.sketch.fingerprints)
+        inheritance = Inheritance(
+            self._model, self.predictor_.decisions, data.graph, data.sketch.fingerprints
+        )
         return self._fit(inheritance.counted_in(data), problem, inheritance=inheritance)
 
     def _check_size(self, n_nodes: int) -> None:
@@ -358,6 +367,8 @@ class PeerHTCClassifier(NeuralClassifier):
         changed = [name for name, value in kept.items() if getattr(self, name) != value]
         if self.encoder != "auto" and os.fspath(self.encoder) != model.encoder_name:
             changed.append("encoder")
+        if self.prompt not in (None, model.tokenizer.prompt):
+            changed.append("prompt")
         if not multilabel and (self.loss == "auto") != model.sums_paths:
             changed.append("loss")
         if multilabel != model.space.multilabel:
@@ -373,6 +384,8 @@ class PeerHTCClassifier(NeuralClassifier):
     ) -> tuple[Array | None, bool]:
         if inheritance is None or data.held_out is not None:
             return super()._choose_held_out(data, seed)
+        if inheritance.keeps_calibration(data):
+            return None, False
         as_before, new = inheritance.unseen_rows(data)
         if self.validation_fraction == 0 or len(new) == 0:
             return as_before if len(as_before) and self.validation_fraction != 0 else None, False
@@ -381,6 +394,26 @@ class PeerHTCClassifier(NeuralClassifier):
             return None if rows is None else new[rows], needs_extra_model
         is_spared = rows is not None and not needs_extra_model
         return np.union1d(as_before, new[rows]) if is_spared else as_before, False
+
+    def _check_can_keep_promises(
+        self, held_out: Array | None, inheritance: Inheritance | None = None, **extra: Any
+    ) -> None:
+        if inheritance is None or held_out is not None:  # otherwise it may keep the earlier ones
+            super()._check_can_keep_promises(held_out)
+
+    def _fit_decisions(
+        self,
+        data: TrainingSet,
+        held_out: HeldOut | None,
+        inheritance: Inheritance | None = None,
+        **extra: Any,
+    ) -> Decisions:
+        decisions = super()._fit_decisions(data, held_out)
+        if inheritance is None:
+            return decisions
+        if self.calibrate and inheritance.keeps_calibration(data):
+            decisions = decisions.calibrated_like(inheritance.decisions, *inheritance.pairs)
+        return decisions.after(inheritance.decisions)
 
     def _train(self, run: Run, **extra: Any) -> tuple[PeerModel, HeldOut | None]:
         self._check_size(len(run.data.graph))

@@ -10,6 +10,7 @@ import numpy as np
 from filelock import FileLock
 
 from skhtc._decisions.query import HeldOut
+from skhtc._graph.names import readable_names
 from skhtc._utils.memory import cache_folder
 from skhtc._utils.ragged import Array
 from skhtc.neural._estimator import Run
@@ -25,7 +26,8 @@ from skhtc.neural.peer._stages import MAIN, Stages, WarmUp, label_embeddings
 from skhtc.neural.peer._states import COST_OF_SCORING
 from skhtc.text._inputs import Inputs
 from skhtc.text._language import choose_encoder
-from skhtc.text._names import readable_names
+from skhtc.text._pretrained import USUAL_LENGTH
+from skhtc.text._runtime import LEAST_EIGHT_BIT_COSINE
 from skhtc.text._tokens import Sequences
 from skhtc.text._transformers import layers_of, load_encoder, load_tokenizer
 
@@ -82,7 +84,9 @@ class Fit:
             raise ValueError("memory cannot be used with several ranks. Use checkpoint instead.")
         origin = self._pretrained() if inheritance is None else self._inherited(inheritance)
         model, tokenizer = origin.model, origin.model.tokenizer
-        tokens, others = tokenizer(run.data.X.texts(tokenizer.max_length)), None
+        texts = run.data.X.texts(tokenizer.max_length)
+        model.tokenizer = tokenizer.trained_on(texts)
+        tokens, others = tokenizer(texts), None
         if self.unlabelled is not None:
             others = tokenizer(self.unlabelled.texts(tokenizer.max_length))
         remembered = np.zeros(0) if inheritance is None else inheritance.exemplar_directions()
@@ -113,8 +117,11 @@ class Fit:
             if model.confusion is not None:
                 importance = importance_of(run.data.indicator, model.confusion, settings.tau)
             stages.train(network, MAIN, self._epochs, importance)
+            earlier = None
+            if inheritance is not None and inheritance.keeps_encoder:
+                earlier = inheritance.aids(model.space)
             exemplars, model.aids, held_out = stages.finish(
-                network, run.query, reads_words=self._reads_words
+                network, run.query, earlier, reads_words=settings.word_model
             )
         model.weights, model.history = network.weights(), trainer.history
         model.label_embeddings, model.record = label_embeddings(network), self._record(exemplars)
@@ -123,9 +130,14 @@ class Fit:
 
     def _pretrained(self) -> Origin:
         settings, data = self.settings, self._run.data
-        texts = data.X.texts(settings.max_length)
+        texts = data.X.texts(USUAL_LENGTH)
         names = readable_names(data.graph)
-        source = choose_encoder(settings.encoder, settings.revision, texts, names)
+        source = choose_encoder(settings.encoder, settings.revision, texts, names, settings.prompt)
+        if setting := source.conventions.beyond_pooling:
+            raise ValueError(
+                f"The encoder {source.name!r} has {setting}, which PeerHTCClassifier would drop, "
+                "as it works on the tokens' states. Use another, or SemanticClassifier."
+            )
         tokenizer = load_tokenizer(source, settings.max_length)
         tokenizer.check_can_represent(texts, source.name)
         encoder, space = load_encoder(source), data.space
@@ -144,7 +156,7 @@ class Fit:
             space=space,
             encoder_name=source.name,
             encoder_config=encoder.config_json,
-            pooling=source.pooling.modes[0],
+            pooling=source.conventions.pooling[0],
             head=settings.head,
             sharpness=_SHARPEST * self._ampleness**2,
             tie=0.5 / float(path_length),
@@ -169,6 +181,7 @@ class Fit:
             confusion=inheritance.between_nodes(earlier.confusion),
             dropout=float(self.settings.dropout),
             allows_eight_bits=True,
+            eight_bit_cosine=LEAST_EIGHT_BIT_COSINE,
         )
         return Origin(model, earlier.running[0].encoder, earlier.weights)
 
@@ -191,11 +204,6 @@ class Fit:
     @property
     def _is_frozen(self) -> bool:
         return self.settings.freeze_encoder or self._lacks_earlier_texts
-
-    @property
-    def _reads_words(self) -> bool:
-        """A model of the new documents' words alone would speak against all earlier labels."""
-        return self.settings.word_model and not self._lacks_earlier_texts
 
     @property
     def _epochs(self) -> int:

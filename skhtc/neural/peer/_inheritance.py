@@ -7,10 +7,13 @@ import numpy as np
 import torch
 from scipy import sparse
 
+from skhtc._decisions.decisions import Decisions
 from skhtc._graph.graph import Graph
-from skhtc._labels.training_set import TrainingSet
+from skhtc._labels.space import LabelSpace
+from skhtc._labels.training_set import FEWEST_TO_SPARE_SOME, TrainingSet
 from skhtc._utils.ragged import Array
-from skhtc.hierarchy._diff import match_nodes
+from skhtc.hierarchy._matching import match_nodes
+from skhtc.neural.peer._aids import EarlierAids
 from skhtc.neural.peer._model import PeerModel
 from skhtc.neural.peer._network import PeerNetwork
 from skhtc.neural.peer._record import NO_DOCUMENT, Record
@@ -40,11 +43,12 @@ class Inheritance:
     """All of `model`, in terms of the nodes of `graph`."""
 
     model: PeerModel
+    decisions: Decisions
     graph: Graph
     fingerprints: Array  # of all the documents that are given now
 
     @cached_property
-    def _pairs(self) -> tuple[Array, Array]:
+    def pairs(self) -> tuple[Array, Array]:
         """The old and the new positions of the nodes that remain."""
         partner = match_nodes(self.model.space.graph, self.graph)
         return np.array(list(partner), dtype=int), np.array(list(partner.values()), dtype=int)
@@ -52,7 +56,7 @@ class Inheritance:
     @cached_property
     def _moves(self) -> sparse.csr_array:
         shape = len(self.model.space.graph), len(self.graph)
-        return sparse.csr_array((np.ones(len(self._pairs[0]), dtype=bool), self._pairs), shape)
+        return sparse.csr_array((np.ones(len(self.pairs[0]), dtype=bool), self.pairs), shape)
 
     @cached_property
     def _label_moves(self) -> sparse.csr_array:
@@ -103,6 +107,21 @@ class Inheritance:
         directions = self.model.weights.get("exemplars.directions", np.zeros((0, 0)))
         return directions[self._is_kept_exemplar]
 
+    def aids(self, space: LabelSpace) -> EarlierAids:
+        """With the word model in terms of the labels of `space`."""
+        interpolation, words = self.model.aids
+        strengths = {}
+        if "exemplars.strength" in self.model.weights:
+            strengths["nearest"] = float(self.model.weights["exemplars.strength"])
+        if interpolation is not None:
+            strengths["interpolated"] = float(np.linalg.norm(interpolation.targets, axis=1).max())
+        if words is None:
+            return EarlierAids(strengths, None)
+        moves = self._label_moves[self.model.space.candidates][:, space.candidates].tocoo()
+        columns = np.full(len(space.candidates), -1)
+        columns[moves.col] = moves.row
+        return EarlierAids(strengths | {"words": words.strength}, words.for_labels(columns))
+
     def counted_in(self, data: TrainingSet) -> TrainingSet:
         labels = self.absent.labels[np.diff(self.absent.labels.indptr) > 0]
         return replace(data, earlier_labels=labels)
@@ -117,6 +136,14 @@ class Inheritance:
             data.clusters, data.clusters[np.isin(fingerprints, record.fingerprints)]
         )
         return np.flatnonzero(is_unseen & was_held_out), np.flatnonzero(is_unseen & ~was_held_out)
+
+    def keeps_calibration(self, data: TrainingSet) -> bool:
+        """Whether the new rows are too few to calibrate on, and few beside the earlier ones."""
+        if data.held_out is not None or not self.decisions.is_calibrated:
+            return False
+        as_before, new = self.unseen_rows(data)
+        n_earlier = len(self._record.fingerprints)
+        return len(as_before) == 0 and len(new) < min(FEWEST_TO_SPARE_SOME, n_earlier / 4)
 
     def rows_to_study(self, data: TrainingSet, rows: Array, n_added: int, seed: int) -> Array:
         """Those of `rows` that say something new, and some others to keep the rest in mind.
@@ -145,17 +172,9 @@ class Inheritance:
         learned = self.between_nodes(network.label_encoder.peers.graph())
         return sparse.csr_array(learned + sparse.diags_array(self._is_new_node, dtype=np.float32))
 
-    def encoder_weights(self) -> dict[str, torch.Tensor]:
-        weights = self.model.weights.items()
-        return {
-            name.removeprefix("encoder."): torch.tensor(array)
-            for name, array in weights
-            if name.startswith("encoder.")
-        }
-
     def hand_to(self, network: PeerNetwork) -> None:
         """Overwrite all but the new nodes' part of a network that has this encoder and graph."""
-        before, after = self._pairs
+        before, after = self.pairs
         weights, axes = network.state_dict(), network.node_axes()
         for name, array in self.model.weights.items():
             if name not in weights or name.startswith(("encoder.", "exemplars.")):

@@ -25,10 +25,10 @@ from skhtc.neural.peer._record import Record
 from skhtc.text._bert_graph import bert_graph, is_plain_bert
 from skhtc.text._hardware import Hardware
 from skhtc.text._inputs import Evidence, Inputs
-from skhtc.text._runtime import shared
+from skhtc.text._runtime import LEAST_EIGHT_BIT_COSINE, SPECIMENS, lowest_cosine, shared
 from skhtc.text._token_states import TokenStates
 from skhtc.text._tokens import Sequences, Tokenizer
-from skhtc.text._transformers import build_encoder
+from skhtc.text._transformers import build_encoder, states_of_each
 from skhtc.text._vector_cache import VectorCache
 
 _TOKENS_A_TURN = 2**15
@@ -50,6 +50,7 @@ _STORED_AS = {
     "confusion": "confusion",
     "label_embeddings": "label_embeddings",
     "allows_eight_bits": "eight_bits",
+    "eight_bit_cosine": "eight_bit_cosine",
 }
 
 
@@ -77,6 +78,7 @@ class PeerModel(NeuralModel):
     adjacency: sparse.csr_array | None
     sums_paths: bool
     allows_eight_bits: bool = True  # not if it was calibrated without them
+    eight_bit_cosine: float = LEAST_EIGHT_BIT_COSINE  # to float32, below which they are not used
     aids: Aids = field(default_factory=Aids)
     record: Record | None = None
     dropout: float = 0.0  # only training needs it
@@ -143,6 +145,10 @@ class PeerModel(NeuralModel):
         if not (is_wanted and hardware.device.type == "cpu" and is_plain_bert(encoder)):
             return None
         graph = shared(bert_graph(encoder, self.tokenizer, averages=False, n_layers=n_layers))
+        tokens = self.tokenizer(SPECIMENS)
+        exact = states_of_each(encoder, tokens, n_layers)
+        if lowest_cosine(graph, tokens, exact) < self.eight_bit_cosine:
+            return None
         return Reader(graph, VectorCache.of(cache_folder, "token states", graph))
 
     def adopt(self, network: PeerNetwork, reader: Reader | None) -> None:

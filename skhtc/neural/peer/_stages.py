@@ -14,7 +14,7 @@ from skhtc._labels.exemplars import choose_exemplars
 from skhtc._utils.ragged import Array, SparseRows
 from skhtc.neural._network import Batches, Weights, infer
 from skhtc.neural._training import Stage, Trainer
-from skhtc.neural.peer._aids import Aids, Weighing
+from skhtc.neural.peer._aids import Aids, EarlierAids, Weighing
 from skhtc.neural.peer._confusion import confusion_of
 from skhtc.neural.peer._exemplars import Exemplars
 from skhtc.neural.peer._label_encoder import group_bounds
@@ -224,7 +224,7 @@ class Stages:
         return graphs
 
     def finish(
-        self, network: PeerNetwork, query: Query, *, reads_words: bool
+        self, network: PeerNetwork, query: Query, earlier: EarlierAids | None, *, reads_words: bool
     ) -> tuple[Array, Aids, HeldOut | None]:
         """Renew the exemplars, whose rows it returns, and score held-out rows as `predict` will."""
         trainer, rows = self.trainer, np.zeros(0, dtype=int)
@@ -240,7 +240,10 @@ class Stages:
             network.exemplars = self._exemplars(network, texts, rows, self._columns[rows])
         # Fine-tuning draws related texts together by itself.
         interpolates = self.n_frozen_layers is None
-        return rows, *Weighing(trainer, network, texts, rows, interpolates, reads_words).fit(query)
+        if earlier is not None:
+            interpolates = "interpolated" in earlier.strengths
+        weighing = Weighing(trainer, network, texts, rows, interpolates, reads_words, earlier)
+        return rows, *weighing.fit(query)
 
     @cached_property
     def _columns(self) -> Array:
