@@ -2,8 +2,13 @@ import os
 from pathlib import Path
 
 import pytest
+import threadpoolctl
 from helpers import ESTIMATORS, build_tiny_encoder, make_estimator
 from hypothesis import settings
+
+if "PYTEST_XDIST_WORKER" in os.environ:  # workers that each use every core hold one another up
+    os.environ["OMP_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = "1"
+    threadpoolctl.threadpool_limits(1)
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")

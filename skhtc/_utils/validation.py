@@ -3,7 +3,7 @@
 import math
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping, MappingView
+from collections.abc import Callable, Iterator, KeysView, Mapping, ValuesView
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
@@ -113,7 +113,7 @@ def check_weights(sample_weight: Any, n_rows: int) -> Array:
 
 def materialised(values: Any) -> Any:
     """A list in place of a generator or a view of a dict, which NumPy takes for one object."""
-    return list(values) if isinstance(values, Iterator | MappingView) else values
+    return list(values) if isinstance(values, Iterator | KeysView | ValuesView) else values
 
 
 def count_rows(X: Any) -> int:

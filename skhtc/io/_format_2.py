@@ -46,7 +46,8 @@ def migrate(parts: Part) -> Part:
 
 
 def _migrate_estimator(parts: Part, inputs: Part) -> None:
-    features, model = parts["features"] or {}, parts["model"]
+    features: Part = parts["features"] or {}
+    model = parts["model"]
     for member in model.get("members", []):
         _migrate_estimator(member, inputs)
     vectors = features.get("vectors", {})

@@ -22,7 +22,7 @@ Examples = Iterable[tuple[Signals, TrainingSet]]
 _WITH_NAMES_ALONE = np.array([3.6, 0.45, 0, 0, 0, 0, 0, 0, 0, 0, 0])
 _WITH_DOCUMENTS = np.array([0.3, 0.1, 0.45, 0.25, 0.3, 0.0, 0.9, 0.4, 0.1, 0.4, 0.4])
 _HALFWAY = 20  # documents
-_NAMES_FOR_OTHER_TOPICS = 0.15
+_LEAST_TRUST, _NAMES_FOR_OTHER_TOPICS = 1 / 3, 0.6
 _PULL = 8.0
 _RIVALS = 48
 # With several labels a document, a second regression turns the blend into each node's log-odds.
@@ -58,15 +58,18 @@ class Blend:
         """Documents x labels, from the two signals that need no documents."""
         return np.tensordot(_WITH_NAMES_ALONE[: len(of_names)], of_names, 1)
 
-    def towards(self, fitted: "Blend", *, fairness: float, coverage: float) -> "Blend":
-        """Move to weights that were fitted, as far as their rows were a fair sample.
+    def towards(self, fitted: "Blend", trust: float, other_topics: float) -> "Blend":
+        """Move to weights that were fitted, as far as their rows seem a fair sample.
 
-        Both shares run from 0 to 1. Where the rows cover only some topics, names count for more.
+        `trust` runs from 0 to 1. So does `other_topics`, the sign that many texts will belong to
+        labels that only their names describe.
         """
-        of_names = _NAMES_FOR_OTHER_TOPICS * (1 - coverage)
+        of_names = _NAMES_FOR_OTHER_TOPICS * other_topics
         cautious = (1 - of_names) * self.weights + of_names * _WITH_NAMES_ALONE
-        trust = min(fairness, coverage)
-        return replace(self, weights=trust * fitted.weights + (1 - trust) * cautious)
+        hedged = _LEAST_TRUST * fitted.weights + (1 - _LEAST_TRUST) * cautious
+        name = SIGNALS.index("name")
+        hedged[name] = max(hedged[name], cautious[name])
+        return replace(self, weights=trust * fitted.weights + (1 - trust) * hedged)
 
     def _logits(self, signals: Signals) -> Array:
         weights = self.weights[: len(signals.table)]

@@ -70,7 +70,7 @@ class Learner:
             # In the folds, the hidden labels shared their due with those that had no documents.
             due = _DUE * self._hidden_share / _MOST_HIDDEN
             fitted.weights[SIGNALS.index("undocumented")] += due
-            blend = blend.towards(fitted, fairness=self._fairness(), coverage=self._coverage())
+            blend = blend.towards(fitted, *self._judge_the_sample())
             blend = blend.fit_nodes(examples()) if data.multilabel else blend
         judged = list(zip(lessons, folds, strict=False)) if calibrate else []
         if data.held_out is not None:
@@ -84,17 +84,17 @@ class Learner:
             HeldOut(Scores.stack(scores), np.concatenate([r for _, r in judged])),
         )
 
-    def _fairness(self) -> float:
-        rows = self.data.trainable
-        rows = rows[:: 1 + len(rows) // _ROWS_TO_JUDGE]
+    def _judge_the_sample(self) -> tuple[float, float]:
+        """How far to trust fitted weights, and how far a pool shows that other topics occur."""
+        space, labelled = self.data.space, self.vectors[: len(self.data.trainable)]
+        rows = self.data.trainable[:: 1 + len(labelled) // _ROWS_TO_JUDGE]
         of_names = self.names.signals(Documents(self.vectors, self.terms).take(rows))
-        return has_clear_rows(Blend.by_names_alone(of_names), self.data.space.n_documents)
-
-    def _coverage(self) -> float:
+        clarity = has_clear_rows(Blend.by_names_alone(of_names), space.n_documents)
         if len(self.pool) < _FEWEST_IN_A_POOL:
-            return covers_the_hierarchy(self.data.space)
-        labelled = self.vectors[: len(self.data.trainable)]
-        return resembles_the_pool(labelled, self.pool, self.data.space)
+            return min(clarity, covers_the_hierarchy(space)), 0.0
+        resemblance = resembles_the_pool(labelled, self.pool, space)
+        # Close calls differ from their pool too, though they come from all its topics.
+        return min(clarity, resemblance), clarity * (1 - resemblance)
 
     @cached_property
     def _new_rows(self) -> NewRows:

@@ -11,7 +11,7 @@ from skhtc._labels.space import LabelSpace
 from skhtc._utils.ragged import Array
 
 # Each pair is where a test gives 0 and where it gives 1.
-_LEAD_OF_BEST_NAME = (0.45, 0.7)
+_LEAD_OF_BEST_NAME = (0.4, 0.6)
 _SHARE_OF_LABELS_COVERED = (0.5, 0.7)
 _SHIFT_FROM_POOL = (0.004, 0.0)  # as a share of the vectors' variance
 _DOCUMENTS_TO_OUTWEIGH = (500, 3000)  # a suspicion that no pool bears out

@@ -45,7 +45,7 @@ def _start_session(graph: bytes, n_threads: int) -> Any:
     options.add_session_config_entry("session.load_model_format", "ONNX")  # as it was checked
     options.intra_op_num_threads = n_threads
     options.add_session_config_entry("session.force_spinning_stop", "1")  # rest between calls
-    options.log_severity_level = 3
+    options.log_severity_level = 4  # its errors are raised too
     try:
         return onnxruntime.InferenceSession(
             graph, options, providers=["CPUExecutionProvider"], disabled_optimizers=_SLOWER_FUSED
@@ -94,10 +94,12 @@ def run_graph(graph: bytes, tokens: Sequences, n_jobs: int | None) -> Iterator[l
 
 def lowest_cosine(graph: bytes, tokens: Sequences, exact: list[Array]) -> float:
     """Between the graph's output for each text and the `exact` one, which may be token states."""
+    try:
+        outputs = list(chain.from_iterable(run_graph(graph, tokens, 1)))
+    except Exception:  # such as a quantised DeBERTa's; the runtime's errors share no other base
+        return -1.0
     cosines = []
-    for found, expected in zip(
-        chain.from_iterable(run_graph(graph, tokens, 1)), exact, strict=True
-    ):
+    for found, expected in zip(outputs, exact, strict=True):
         lengths = np.linalg.norm(found) * np.linalg.norm(expected)
         cosines.append(np.vdot(found, expected) / lengths)
     return float(np.nan_to_num(np.min(cosines), nan=-1))

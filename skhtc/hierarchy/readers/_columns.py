@@ -10,6 +10,7 @@ from skhtc.hierarchy._codes import are_codes
 from skhtc.hierarchy.readers._headers import Heading, language_code, read_heading, simplify
 from skhtc.hierarchy.readers._records import Options, Records
 
+_WHOLE_NUMBER = re.compile(r"\d+\.0")
 # How R, databases and spreadsheets write a missing value.
 _NO_TEXT = {"NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "\\N", "-"}
 _OBSOLETE_MARKS: dict[str | None, set[str]] = {
@@ -36,6 +37,15 @@ class Columns:
             self.id = self._guess_id()
         if self.name is None:
             self.name = self.first("name", "description")
+        if self.id is not None:
+            self._restore_whole_ids(self.id)
+
+    def _restore_whole_ids(self, column: int) -> None:
+        """A program that took the ids for numbers has written 1100 as 1100.0."""
+        if all(_WHOLE_NUMBER.fullmatch(cell) for cell in self.records.filled(column)):
+            for row in self.records.rows.values():
+                if column < len(row) and isinstance(row[column], str):
+                    row[column] = row[column].removesuffix(".0")
 
     def locate(self, column: Any) -> Any:
         header = self.records.header

@@ -126,7 +126,9 @@ def _as_records(data: Any, options: Options) -> list[Record] | None:
         return [data]
     values = list(data.values())
     if all(isinstance(value, str) for value in values) and options.layout in (None, "flat"):
-        is_table = options.layout or (are_codes(list(map(str, data))) and not are_codes(values))
+        is_table = bool(options.layout) or (
+            are_codes(list(map(str, data))) and not are_codes(values)
+        )
         if is_table or any((options.sep or SEP) in value for value in values):
             return [{"id": key, "name": value} for key, value in data.items()]
     if all(isinstance(value, dict) for value in values):

@@ -39,7 +39,8 @@ def outline_headerless(
     if faults[delimiter]:
         raise ValueError(faults[delimiter])
     table = tables[delimiter]
-    records = Records([""] * max(map(len, table.values())), table)
+    width = 1 + max(n for row in table.values() for n, cell in enumerate(row) if cell)
+    records = Records([""] * width, table)
     if options.columns:
         if options.layout != "flat":
             options.refuse("the columns are given", "layout")

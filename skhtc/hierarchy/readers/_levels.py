@@ -7,7 +7,7 @@ from skhtc._graph.outline import Node, Outline, Path, clean_path
 from skhtc.hierarchy._codes import are_codes
 from skhtc.hierarchy.readers._columns import Columns
 from skhtc.hierarchy.readers._headers import RANK, read_heading
-from skhtc.hierarchy.readers._records import Records, is_filled
+from skhtc.hierarchy.readers._records import Records
 
 
 class Level(NamedTuple):
@@ -93,29 +93,27 @@ class Steps(NamedTuple):
     ids: dict[int, Node | None]
     names: dict[int, Node | None]
     depths: dict[int, int]
-    columns: range
+    columns: list[int]
 
 
 def find_titled_staircase(records: Records, levels: list[Level]) -> Steps | None:
     """Rows that hold a code in their level's column, and its title in the next level's."""
-    start = min((level.key for level in levels), default=0)
-    places: dict[int, int] = {}
-    ids: dict[int, Node | None] = {}
-    names: dict[int, Node | None] = {}
-    for number, row in records.rows.items():
-        filled = [n for n, cell in enumerate(row) if n >= start and is_filled(cell)]
-        if len(filled) < 2 or filled[1] != filled[0] + 1:
+    columns = [level.key for level in levels] or list(range(len(records.header)))
+    cells = [records.lists(column) for column in columns]
+    lacks_titles = any(cells[-1][n] and not any(c[n] for c in cells[:-1]) for n in records.rows)
+    if lacks_titles and columns[-1] + 1 not in columns:  # those of the deepest level
+        columns.append(columns[-1] + 1)
+        cells.append(records.lists(columns[-1]))
+    steps = Steps({}, {}, {}, columns)
+    for number in records.rows:
+        filled = [depth for depth, column in enumerate(cells) if column[number]]
+        if len(filled) != 2 or filled[1] != filled[0] + 1:
             return None
-        places[number] = filled[0]
-        ids[number], names[number] = (str(row[n]).strip() for n in filled[:2])
-    columns = range(start, max(places.values()) + 2)
-    n_cells = sum(len(records.filled(column)) for column in columns)
-    if n_cells != 2 * len(places) or not {start, start + 1} <= set(places.values()):
-        return None
-    codes = [str(code) for code in ids.values()]
-    if not are_codes(codes) or are_codes([str(name) for name in names.values()]):
-        return None
-    return Steps(ids, names, {number: place - start for number, place in places.items()}, columns)
+        steps.depths[number] = filled[0]
+        steps.ids[number], steps.names[number] = (str(cells[n][number][0]) for n in filled)
+    codes, titles = ([str(cell) for cell in part.values()] for part in (steps.ids, steps.names))
+    is_staircase = {0, 1} <= set(steps.depths.values())
+    return steps if is_staircase and are_codes(codes) and not are_codes(titles) else None
 
 
 def holds_codes(records: Records, levels: list[Level]) -> bool:

@@ -90,7 +90,7 @@ class Records:
             for cell in self.cells(column).values()
         )
         return {
-            n: [v for v in values if is_filled(v)]
+            n: [v for v in values if _is_filled(v)]
             for n, values in zip(self.rows, lists, strict=True)
         }
 
@@ -99,7 +99,7 @@ class Records:
         return [str(value).strip() for values in self.lists(column).values() for value in values]
 
 
-def is_filled(value: Any) -> bool:
+def _is_filled(value: Any) -> bool:
     try:
         return clean(value) is not None
     except ValueError:

@@ -191,8 +191,8 @@ def _by_level_columns(columns: Columns) -> Outline | None:
     used: list[int | None] = [column for level in levels for column in level if column is not None]
     holds_codes = _levels.holds_codes(records, levels)
     if holds_codes and columns.name in (None, *used):
-        names = [n for n in columns.with_role("name", "description") if n not in used]
-        columns.name = next(iter(names + columns.unexplained(used)), None)
+        titles = [n for n in columns.with_role("name", "description") if n not in used]
+        columns.name = next(iter(titles + columns.unexplained(used)), None)
     is_titled = any(level.title is not None for level in levels)
     has_own_ids = columns.id not in (None, *used)
     if is_titled or (holds_codes and columns.name is not None and not has_own_ids):
