@@ -31,7 +31,13 @@ HEADS: dict[str, dict[str, Any]] = {
         "epochs": 20,
     },
     "default": {"word_model": False},  # which would hide what the network gains
-    "network alone": {"word_model": False, "n_exemplars": 0, "epochs": 2, "batch_size": 16},
+    "network": {
+        "word_model": False,
+        "n_exemplars": 0,
+        "frozen_layers": 4,
+        "epochs": 2,
+        "batch_size": 32,
+    },
 }
 NARROW_LAYERS = (512,)
 

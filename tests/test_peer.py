@@ -61,6 +61,7 @@ def test_unlabelled_texts_set_the_peers_and_not_the_confusion(peer):
 def test_the_papers_model_learns(encoder, monkeypatch):
     monkeypatch.setattr(_model, "FLATTENED_LAYERS", (32, 16))
     rates = {"learning_rate": 0.01, "head_learning_rate": 0.01, "patience": None, "batch_size": 16}
+    rates["max_length"] = 48  # the tiny encoder has no more positions
     clf = PeerHTCClassifier.from_paper(encoder=encoder, label_dim=8, warmup_epochs=2, **rates)
     assert clf.fit(*shop()).score(*shop(seed=1)) > 0.8
     # The paper's rule: each node by itself, against the threshold.

@@ -104,9 +104,15 @@ class _Matching:
         return [] if is_wanted else self._free([heir])
 
     def with_its_children(self, node: int) -> list[int]:
+        """It was renamed, if most of them are under one node. A lone "Other" shows nothing."""
         children, votes = self.old.below(node), Counter[int]()
+        if len(children) == 1 and not (
+            children[0] in self.partner or self._is_telling(children[0])
+        ):
+            return []
         for child in children:
-            heirs = [self.partner[child]] if child in self.partner else []
-            heirs = heirs or self.with_its_unique_name(child)
-            votes.update(int(self.new.first_parent[heir]) for heir in heirs)
+            namesakes = self._free(self.by_name[self.old_names[child]])
+            heirs = [self.partner[child]] if child in self.partner else namesakes
+            if len(heirs) == 1:
+                votes[int(self.new.first_parent[heirs[0]])] += 1
         return self._free([p for p, n in votes.items() if p != ROOT and 2 * n > len(children)])

@@ -6,12 +6,13 @@ labels without documents never occur. Each test gives 1 for a fair sample, and f
 """
 
 import numpy as np
+from scipy.special import ndtri
 
 from skhtc._labels.space import LabelSpace
 from skhtc._utils.ragged import Array
 
 # Each pair is where a test gives 0 and where it gives 1.
-_LEAD_OF_BEST_NAME = (0.4, 0.6)
+_LEAD_OF_BEST_NAME = (0.5, 0.75)
 _SHARE_OF_LABELS_COVERED = (0.5, 0.7)
 _SHIFT_FROM_POOL = (0.004, 0.0)  # as a share of the vectors' variance
 _DOCUMENTS_TO_OUTWEIGH = (500, 3000)  # a suspicion that no pool bears out
@@ -28,11 +29,13 @@ def _ramp(value: float, ends: tuple[float, float]) -> float:
 def has_clear_rows(name_scores: Array, n_documents: int) -> float:
     """0 if the rows were chosen for being close calls. `name_scores` is rows x labels.
 
-    Among the largest of many random numbers, the k-th gap is about 1/k of the first. Names that
-    mean something widen the first gap, so only selection can make it much narrower.
+    The gaps between a row's best scores are measured against those of normal noise. Names that
+    mean something widen the first gap, so only selection can make it much narrower than the rest.
     """
-    best = -np.sort(-name_scores, axis=1)[:, :_N_RIVALS]
-    gaps = -np.diff(best, axis=1).mean(axis=0) * np.arange(1, best.shape[1])
+    best, n_labels = np.sort(name_scores, axis=1)[:, : -_N_RIVALS - 1 : -1], name_scores.shape[1]
+    ranks = n_labels - np.arange(best.shape[1])
+    of_noise = ndtri((ranks - 0.375) / (n_labels + 0.25))  # Blom's order statistics
+    gaps = np.diff(best, axis=1).mean(axis=0) / np.diff(of_noise)
     if not gaps[1:].any():
         return 1.0
     lead = gaps[0] / gaps[1:].mean()
