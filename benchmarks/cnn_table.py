@@ -1,4 +1,4 @@
-"""Table 1 of the CNN paper on 20newsgroups: four models at 11 sizes, decoded top-down."""
+"""Table 1 of the CNN paper on 20newsgroups: four models at up to 11 sizes, decoded top-down."""
 
 from pathlib import Path
 from typing import Any
@@ -29,7 +29,7 @@ def measure(model: str, vectors: str, train: Any, test: Any) -> dict[str, float]
 def plot(table: pd.DataFrame, file: Path) -> None:
     figure, axes = pyplot.subplots(1, 4, figsize=(11, 3), sharey=True, layout="constrained")
     for ax, (model, published) in zip(axes, PUBLISHED.items(), strict=True):
-        ax.plot(SIZES, table[model], "o-", label="skhtc", markersize=4)
+        ax.plot(table.index, table[model], "o-", label="skhtc", markersize=4)
         ax.plot(SIZES, published, "s--", label="published", color="grey", markersize=3)
         ax.set(title=model, xlabel="Training documents")
         ax.grid(alpha=0.3)
@@ -42,10 +42,11 @@ def main() -> None:
     parser = argument_parser(__doc__)
     parser.add_argument("--vectors", default=MINILM, help="CNN-stat's file of vectors, or encoder")
     parser.add_argument("--plot", type=Path, default=HERE.parent / "docs/images/cnn_table.png")
+    parser.add_argument("--sizes", nargs="+", type=int, choices=SIZES, default=SIZES)
     options = parser.parse_args()
     train, test = (load(options.data, "20newsgroups", split) for split in ("train", "test"))
     results = Results(options.results, "cnn_table")
-    for size in SIZES:
+    for size in options.sizes:
         for model in PUBLISHED:
             key = {
                 "model": model,
@@ -56,11 +57,11 @@ def main() -> None:
     table = pd.DataFrame(results.rows).pivot(index="size", columns="model", values="hF1")
     plot(table, options.plot)
     beside = {
-        m: [f"{a:.3f} ({b:.3f})" for a, b in zip(table[m], p, strict=True)]
-        for m, p in PUBLISHED.items()
+        model: [f"{hf1:.3f} ({published[SIZES.index(n)]:.3f})" for n, hf1 in table[model].items()]
+        for model, published in PUBLISHED.items()
     }
     print(
-        pd.DataFrame(beside, index=SIZES).to_string(),
+        pd.DataFrame(beside, index=table.index).to_string(),
         "Published figures are in brackets.",
         sep="\n",
     )

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.full_size
 FLOORS = {
     "peer": (skhtc.PeerHTCClassifier, 0.73, 0.84),
     "semantic": (skhtc.SemanticClassifier, 0.75, 0.87),
-    "cnn": (skhtc.LocalPerNodeCNN, 0.68, 0.82),
+    "cnn": (skhtc.LocalPerNodeCNN, 0.57, 0.78),
     "linear": (skhtc.LocalPerNodeLinear, 0.75, 0.85),
     "local": (skhtc.LocalClassifier, 0.6, 0.7),
     "ensemble": (

@@ -59,7 +59,7 @@ class Decisions:
         decisions = replace(
             cls.uncalibrated(data.space),
             prior=_prior(data),
-            training_documents=np.unique(_halved(fingerprints)),
+            training_documents=np.sort(_halved(fingerprints)),
         )
         if held_out is None:
             return decisions
