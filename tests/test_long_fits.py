@@ -67,7 +67,7 @@ def test_warnings_that_raise_do_not_end_a_fit(slow, every_step_takes_hours):
 
 
 @pytest.mark.parametrize("n_writes", [0, 1])
-def test_a_broken_terminal_does_not_end_a_fit(slow, monkeypatch, n_writes):
+def test_a_broken_terminal_does_not_end_a_fit(make, monkeypatch, n_writes):
     class Pipe(io.StringIO):
         def write(self, text):
             if next(writes) >= n_writes:
@@ -75,7 +75,7 @@ def test_a_broken_terminal_does_not_end_a_fit(slow, monkeypatch, n_writes):
 
     writes = itertools.count()
     monkeypatch.setattr(sys, "stderr", Pipe())
-    assert slow(verbose=True).fit(X, Y).score(X, Y) > 0.8 and next(writes) > n_writes
+    assert make(verbose=True).fit(X, Y).score(X, Y) > 0.8 and next(writes) > n_writes
 
 
 def test_a_closed_terminal_shows_no_bar(monkeypatch):

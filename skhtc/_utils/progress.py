@@ -3,9 +3,13 @@
 import sys
 import time
 import warnings
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import closing, suppress
+from typing import TypeVar
 
 from tqdm.auto import tqdm
+
+Item = TypeVar("Item")
 
 _SECONDS_TO_JUDGE = 20.0
 _SECONDS_TOO_LONG = 3600.0
@@ -63,6 +67,14 @@ class Progress:
     def close(self) -> None:
         with _harmlessly():
             self._bar.close()
+
+
+def with_progress(items: Iterable[Item], total: int, activity: str) -> Iterator[Item]:
+    with closing(Progress(total, visible=True, advice=None)) as progress:
+        progress.describe(activity)
+        for item in items:
+            progress.advance(1)
+            yield item
 
 
 def _harmlessly() -> suppress:

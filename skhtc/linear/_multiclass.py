@@ -8,12 +8,12 @@ import numpy as np
 from scipy import sparse
 from scipy.special import logit
 from sklearn.utils.parallel import Parallel, delayed
-from tqdm.auto import tqdm
 
 from skhtc._decisions.query import Query
 from skhtc._labels.training_set import TrainingSet
 from skhtc._local.branches import Branches
 from skhtc._storage.parts import Part, needs_pickle
+from skhtc._utils.progress import with_progress
 from skhtc._utils.ragged import Array, SparseRows
 from skhtc._utils.regression import softmax
 from skhtc.linear._foreign import as_accepted, check_no_nan, fit_or_stand_in, one_feature_each
@@ -62,16 +62,9 @@ class MulticlassClassifiers:
             delayed(_fit_choice)(estimator, X, takers[:, own], labels.weights, own, parent, seed)
             for parent, own in _share_branches(branches, per)
         ]
+        fitted = Parallel(n_jobs, return_as="generator")(tasks)
         return cls(
-            branches,
-            list(
-                tqdm(
-                    Parallel(n_jobs, return_as="generator")(tasks),
-                    total=len(tasks),
-                    disable=not verbose,
-                    leave=False,
-                )
-            ),
+            branches, list(with_progress(fitted, len(tasks), "Fitting") if verbose else fitted)
         )
 
     def _logits(self, X: Any, *, is_greedy: bool = False) -> Array:

@@ -10,11 +10,11 @@ import numpy as np
 from joblib import Parallel, delayed
 from joblib.parallel import ThreadingBackend, get_active_backend
 from scipy import sparse
-from tqdm.auto import tqdm
 
 from skhtc._labels.training_set import TrainingSet
 from skhtc._local.branches import Branches
 from skhtc._utils.kernels import count_threads, map_in_threads
+from skhtc._utils.progress import with_progress
 from skhtc._utils.ragged import Array, offsets
 from skhtc._utils.simd import WIDTH
 
@@ -118,7 +118,7 @@ def run_plans(
         pool = Parallel(n_jobs, prefer=prefer, batch_size=1, return_as="generator")
         results = pool(delayed(work)(task()) for task in tasks)
     if verbose:
-        results = iter(tqdm(results, "Subtrees", total=len(tasks), leave=False))
+        results = with_progress(results, len(tasks), "Subtrees")
     for plan in plans[:-1]:
         yield list(islice(results, len(plan.shares)))
     yield list(results)
