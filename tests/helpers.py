@@ -161,3 +161,19 @@ def run_python(code, *arguments, **options):
     run = subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
     assert run.returncode == 0, run.stderr
     return run.stdout.strip()
+
+
+def kill_after(n_finished, monkeypatch):
+    """Interrupt training once. The list that it returns gets an item for each epoch begun."""
+    from skhtc.neural._training import Trainer
+
+    run_epoch, epochs = Trainer._run_epoch, []
+
+    def run_until_killed(*arguments):
+        epochs.append(1)
+        if len(epochs) == n_finished + 1:
+            raise KeyboardInterrupt
+        return run_epoch(*arguments)
+
+    monkeypatch.setattr(Trainer, "_run_epoch", run_until_killed)
+    return epochs

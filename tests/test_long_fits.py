@@ -11,12 +11,11 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from helpers import SHOP, bundles, deeper_encoder, make_estimator, shop
+from helpers import SHOP, bundles, deeper_encoder, kill_after, make_estimator, shop
 
 from skhtc._utils import progress
 from skhtc._utils.ragged import offsets
 from skhtc.neural._network import Network
-from skhtc.neural._training import Trainer
 from skhtc.neural.peer._network import PeerNetwork
 from skhtc.text._hardware import Hardware
 from skhtc.text._tokens import SampledTokens, Sequences
@@ -142,15 +141,8 @@ def test_without_room_for_its_states(peer, two_layers, monkeypatch):
 
 def test_a_fit_on_sampled_tokens_resumes_to_the_same_model(peer, two_layers, tmp_path, monkeypatch):
     options = {"encoder": two_layers, "epochs": 2, "token_dropout": "auto", "precision": "auto"}
-    expected, run_epoch, epochs = peer(**options).fit(LONG, Y), Trainer._run_epoch, []
-
-    def run_until_killed(*arguments):
-        epochs.append(1)
-        if len(epochs) == 3:
-            raise KeyboardInterrupt
-        return run_epoch(*arguments)
-
-    monkeypatch.setattr(Trainer, "_run_epoch", run_until_killed)
+    expected = peer(**options).fit(LONG, Y)
+    epochs = kill_after(2, monkeypatch)
     with pytest.raises(KeyboardInterrupt):
         peer(checkpoint=tmp_path, **options).fit(LONG, Y)
     resumed = peer(checkpoint=tmp_path, **options).fit(LONG, Y)

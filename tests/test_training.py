@@ -9,10 +9,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import run_python, shop
+from helpers import kill_after, run_python, shop
 
 from skhtc._utils import progress
-from skhtc.neural._training import Trainer
 from skhtc.text._batching import training_batches
 
 X, Y = shop(noise=0.3)
@@ -79,15 +78,8 @@ def test_a_killed_fit_resumes_to_the_same_model(neural, n_finished, tmp_path, mo
     }
     if hasattr(neural(), "warmup_epochs"):
         options["warmup_epochs"] = 2
-    expected, run_epoch, epochs = neural(**options).fit(X, Y), Trainer._run_epoch, []
-
-    def run_until_killed(*arguments):
-        epochs.append(1)
-        if len(epochs) == n_finished + 1:
-            raise KeyboardInterrupt
-        return run_epoch(*arguments)
-
-    monkeypatch.setattr(Trainer, "_run_epoch", run_until_killed)
+    expected = neural(**options).fit(X, Y)
+    epochs = kill_after(n_finished, monkeypatch)
     with pytest.raises(KeyboardInterrupt):
         neural(checkpoint=tmp_path, **options).fit(X, Y)
     resumed = neural(checkpoint=tmp_path, **options).fit(X, Y)

@@ -89,12 +89,11 @@ class Weighing:
         words, of_words = None, None
         if self.earlier is not None:
             strengths |= self.earlier.strengths
-        if self.reads_words and self.earlier is None:
-            words, of_words = fit_words(data, seed, torch.get_num_threads())
-        elif self.reads_words and self.earlier is not None:
-            words = self.earlier.words
+            words = self.earlier.words if self.reads_words else None
             if words is not None and data.held_out is not None:
                 of_words = replace(words, strength=1.0).match(data.X.take(data.held_out))
+        elif self.reads_words:
+            words, of_words = fit_words(data, seed, torch.get_num_threads())
         if data.held_out is not None:
             scores, signals = self._held_out_signals(data.held_out, of_words)
             tables = np.stack([scores, *(strengths[name] * signals[name] for name in signals)])
