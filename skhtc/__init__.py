@@ -7,6 +7,7 @@ from skhtc._utils.global_state import keeping_global_state
 
 with keeping_global_state():
     from skhtc import datasets, metrics, model_selection
+    from skhtc._tfidf.text_features import TextFeatures
     from skhtc._version import __version__
     from skhtc.base._explanation import Explanation
     from skhtc.ensemble import HierarchicalEnsemble
@@ -16,7 +17,6 @@ with keeping_global_state():
     from skhtc.linear._local_classifier import LocalClassifier
     from skhtc.review import find_label_issues, prediction_table, write_table
     from skhtc.semantic._estimator import SemanticClassifier
-    from skhtc.text._transformer import TextFeatures
 
 if TYPE_CHECKING:
     from skhtc.neural.cnn._estimator import LocalPerNodeCNN

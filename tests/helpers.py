@@ -1,5 +1,7 @@
 """A small shop's data in every form of Y, and estimators small enough to fit in a moment."""
 
+import json
+import lzma
 import shutil
 import string
 import subprocess
@@ -24,6 +26,16 @@ WORDS = {
 FILLERS = ["new", "cheap", "great", "small", "large", "red", "blue", "sale"]
 SHOP = skhtc.Hierarchy.from_paths(WORDS)
 ESTIMATORS = ["svm", "semantic", "local", "cnn", "peer", "ensemble"]
+# Ways in which a training text recurs.
+COPIES = {
+    "none": None,
+    "exact": str,
+    "in capitals": str.upper,
+    "without the last word": lambda text: text.rpartition(" ")[0] or text,
+    "with a suffix": lambda text: f"{text} (sent from my phone)",
+}
+# PeerHTC without its scorers, which would hide what the network has learned.
+NETWORK_ALONE = {"n_exemplars": 0, "word_model": False, "mentions": False}
 
 
 def shop(n_each=12, seed=0, noise=0.0):
@@ -58,6 +70,14 @@ def catalogue(n_each, seed=0, noise=0.3):
     rows = [path for path in paths for _ in range(n_each)]
     texts = [" ".join(word(depth, path) for depth in (3, 2, 1, 3, 2, 1)) for path in rows]
     return texts, [f"t{t} > g{t}.{g} > l{leaf}" for t, g, leaf in rows]
+
+
+def read_data_set(file):
+    """Texts, and the set of each one's paths."""
+    with lzma.open(file, "rt", encoding="utf-8") as lines:
+        documents = [json.loads(line) for line in lines]
+    labels = [{" > ".join(path) for path in document["paths"]} for document in documents]
+    return [document["text"] for document in documents], labels
 
 
 def precision_of(answers, true):

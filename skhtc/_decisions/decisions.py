@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 from scipy.special import expit
@@ -21,10 +20,9 @@ from skhtc._decisions.recurrence import Recurrence
 from skhtc._decisions.sigmoid import Sigmoid
 from skhtc._decisions.temperature import Temperature, head_size_for
 from skhtc._decisions.thresholds import Thresholds
-from skhtc._graph.graph import Graph
 from skhtc._labels.space import LabelSpace
 from skhtc._labels.training_set import TrainingSet
-from skhtc._storage.parts import Part, expect_kind, expect_shape
+from skhtc._storage.fields import INLINE, Stored, stored
 from skhtc._utils.ragged import Array, SparseRows
 
 _FAMILIARITY_SHARES = np.linspace(0, 1, 401)
@@ -39,15 +37,19 @@ def calibration_query(space: LabelSpace) -> Query:
 
 
 @dataclass
-class Decisions:
-    space: LabelSpace
-    calibration: Temperature | Sigmoid
-    prior: Array | None = None  # the probabilities of a document in which nothing is known
-    precision: PrecisionCurve | None = None
-    thresholds: Thresholds | None = None
-    familiarities: Array | None = None  # the held-out documents', at evenly spaced quantiles
-    recurrence: Recurrence | None = None
-    training_documents: Array | None = None  # the first half of each one's fingerprint, sorted
+class Decisions(Stored):
+    kind = "decisions"
+    space: LabelSpace = stored(INLINE)
+    calibration: Temperature | Sigmoid = stored("calibration")
+    # The probabilities of a document in which nothing is known.
+    prior: Array | None = stored("prior", "n_nodes", default=None)
+    precision: PrecisionCurve | None = stored("precision", default=None)
+    thresholds: Thresholds | None = stored("thresholds", default=None)
+    # The held-out documents', at evenly spaced quantiles.
+    familiarities: Array | None = stored("familiarity_quantiles", default=None)
+    recurrence: Recurrence | None = stored("recurrence", default=None)
+    # The first half of each one's fingerprint, sorted.
+    training_documents: Array | None = stored("training_documents", default=None)
 
     @classmethod
     def uncalibrated(cls, space: LabelSpace) -> "Decisions":
@@ -55,20 +57,19 @@ class Decisions:
 
     @classmethod
     def fit(cls, data: TrainingSet, held_out: HeldOut | None) -> "Decisions":
-        fingerprints = data.fingerprints[data.trainable]
         decisions = replace(
             cls.uncalibrated(data.space),
             prior=_prior(data),
-            training_documents=np.sort(_halved(fingerprints)),
+            training_documents=np.sort(_halved(data.fingerprints)),
         )
         if held_out is None:
             return decisions
-        return replace(decisions.calibrated(data, held_out), recurrence=Recurrence.fit(data))
+        return replace(decisions.calibrated(held_out), recurrence=Recurrence.fit(data))
 
-    def calibrated(self, data: TrainingSet, held_out: HeldOut) -> "Decisions":
+    def calibrated(self, held_out: HeldOut) -> "Decisions":
         """A copy in which all that depends on held-out data is fitted afresh."""
-        space = self.space
-        scores, rows, labels = _distinct_rows(data, held_out)
+        space, data = self.space, held_out.plan.source
+        scores, rows, labels = _distinct_rows(data, held_out.scores, held_out.plan.rows)
         if len(rows) == 0:
             return self
         clusters = np.unique(data.sketch.fingerprints[data.clusters[rows]], return_inverse=True)[1]
@@ -96,12 +97,9 @@ class Decisions:
 
     def calibrated_like(self, earlier: "Decisions", old: Array, new: Array) -> "Decisions":
         """With the calibration of a model that has changed little. Its nodes `old` are `new`."""
-        calibration = earlier.calibration
-        if isinstance(calibration, Sigmoid):
-            calibration = replace(calibration, space=self.space)
-        else:
-            sizes = Temperature.unfitted(self.space)
-            calibration = replace(calibration, head_size=sizes.head_size, tail_size=sizes.tail_size)
+        calibration = replace(earlier.calibration, space=self.space)
+        if isinstance(calibration, Temperature):
+            calibration = replace(calibration, head_size=head_size_for(self.space))
         return replace(
             self,
             calibration=calibration,
@@ -199,38 +197,6 @@ class Decisions:
         shares = np.linspace(0, 1, len(self.familiarities))
         return float(np.interp(reject_share, shares, self.familiarities))
 
-    def to_part(self) -> Part:
-        def part_of(value: Any) -> Part | None:
-            return None if value is None else value.to_part()
-
-        return self.space.to_part() | {
-            "kind": "decisions",
-            "calibration": self.calibration.to_part(),
-            "prior": self.prior,
-            "precision": part_of(self.precision),
-            "thresholds": part_of(self.thresholds),
-            "familiarity_quantiles": self.familiarities,
-            "recurrence": part_of(self.recurrence),
-            "training_documents": self.training_documents,
-        }
-
-    @classmethod
-    def from_part(cls, part: Part, graph: Graph) -> "Decisions":
-        expect_kind(part, "decisions")
-        space, prior = LabelSpace.from_part(part, graph), part["prior"]
-        expect_kind(part["calibration"], "sigmoid" if space.multilabel else "temperature")
-        calibration = Sigmoid if space.multilabel else Temperature
-        return cls(
-            space,
-            calibration.from_part(part["calibration"], space),
-            prior=None if prior is None else expect_shape("priors", prior, len(graph)),
-            precision=part["precision"] and PrecisionCurve.from_part(part["precision"]),
-            thresholds=part["thresholds"] and Thresholds.from_part(part["thresholds"]),
-            familiarities=part["familiarity_quantiles"],
-            recurrence=part["recurrence"] and Recurrence.from_part(part["recurrence"]),
-            training_documents=part["training_documents"],
-        )
-
 
 def _halved(fingerprints: Array) -> Array:
     """Of a million documents, one new one in 4,000 then passes for a known one."""
@@ -239,24 +205,23 @@ def _halved(fingerprints: Array) -> Array:
 
 def _prior(data: TrainingSet) -> Array:
     """The labels' shares among the blank training documents, with all others counting as one."""
-    space, rows = data.space, data.trainable
+    space = data.space
     labels = data.indicator if data.multilabel else data.most_specific
     is_possible = space.n_candidates_under > 0 if data.multilabel else space.is_candidate
-    weights = np.zeros(len(data))
-    if len(rows):
-        weights[rows] = data.weights[rows] / data.weights[rows].mean()
+    weights = data.relative_weights
     unseen = 1 / len(space.candidates)
-    shares = (weights @ labels + unseen * is_possible) / (len(rows) + 1)
-    weights *= data.X.is_blank()
+    shares = (weights @ labels + unseen * is_possible) / (len(data) + 1)
+    weights = weights * data.X.is_blank()
     return (weights @ labels + shares) / (weights.sum() + 1) if weights.any() else shares
 
 
-def _distinct_rows(data: TrainingSet, held_out: HeldOut) -> tuple[Scores, Array, TrainingSet]:
+def _distinct_rows(
+    data: TrainingSet, scores: Scores, rows: Array
+) -> tuple[Scores, Array, TrainingSet]:
     """One of each set of exact copies, in an order that depends on their content alone.
 
     The held-out rows stand for new documents, so a much repeated one must not count for more.
     """
-    scores, rows = held_out
     known = np.flatnonzero((scores.familiarity > NOTHING_KNOWN) & ~data.X.is_blank()[rows])
     rows = rows[known]
     fingerprints = data.sketch.fingerprints[rows]

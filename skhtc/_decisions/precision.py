@@ -10,7 +10,7 @@ from scipy.special import stdtrit
 from skhtc._decisions.backing_off import CONFIDENCES, BackOffSteps, sum_over_spans
 from skhtc._labels.space import LabelSpace
 from skhtc._labels.training_set import TrainingSet
-from skhtc._storage.parts import Part
+from skhtc._storage.fields import Stored, stored
 from skhtc._utils.ragged import Array, SparseRows
 
 # Standard errors between the held-out precision and its bound: a one-sided risk of about 2%.
@@ -43,16 +43,17 @@ def check_enough_rows(precision: float, n_documents: int) -> None:
 
 
 @dataclass
-class PrecisionCurve:
+class PrecisionCurve(Stored):
     """Lower bounds on the share of answers that are right, at each of `confidences`.
 
     Row i of `bounds` counts only the answers that ``min_depth=i + 1`` lets through, and the last
     row only leaves. `n_documents` is the number of distinct held-out ones, if it is known.
     """
 
-    confidences: Array
-    bounds: Array
-    n_documents: int | None
+    kind = "precision_by_confidence"
+    confidences: Array = stored("confidences", "n_confidences")
+    bounds: Array = stored("bounds_by_depth", "depth", "n_confidences")
+    n_documents: int | None = stored("documents")
 
     @classmethod
     def fit(
@@ -94,18 +95,6 @@ class PrecisionCurve:
             )
             return np.inf
         return float(self.confidences[reaching[0]])
-
-    def to_part(self) -> Part:
-        return {
-            "kind": "precision_by_confidence",
-            "confidences": self.confidences,
-            "bounds_by_depth": self.bounds,
-            "documents": self.n_documents,
-        }
-
-    @classmethod
-    def from_part(cls, part: Part) -> "PrecisionCurve":
-        return cls(part["confidences"], part["bounds_by_depth"], part["documents"])
 
 
 def _bound(given: Array, right: Array, squared_weights: Array) -> Array:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skhtc._labels.space import LabelSpace
+from skhtc._labels.validation import ValidationPlan
 from skhtc._utils.ragged import Array, SparseRows
 
 # With several labels a document, a node that scores lower is never predicted by default.
@@ -37,6 +38,10 @@ class Query:
     def take(self, rows: Array | slice) -> "Query":
         """The query for some of the documents."""
         return self if self.allowed is None else replace(self, allowed=self.allowed[rows])
+
+    def with_best(self, n_labels: int) -> "Query":
+        """One that asks for at least so many of the best labels."""
+        return self if self.n_best is None else replace(self, n_best=max(self.n_best, n_labels))
 
     def select(self, table: Array, nodes: Array, space: LabelSpace) -> SparseRows:
         """What is wanted of a table of log-scores, whose columns are `nodes`."""
@@ -90,7 +95,11 @@ NOTHING_KNOWN = -np.inf
 
 
 class HeldOut(NamedTuple):
-    """The scores that some rows of a training set got from a model that did not train on them."""
+    """The scores that a plan's rows got from models that did not train on them."""
 
     scores: Scores
-    rows: Array
+    plan: ValidationPlan
+
+    @classmethod
+    def of(cls, parts: list[Scores], plan: ValidationPlan) -> "HeldOut | None":
+        return cls(Scores.stack(parts), plan) if parts else None

@@ -10,7 +10,7 @@ import numpy as np
 
 from skhtc._decisions.precision import lower_bound
 from skhtc._labels.training_set import TrainingSet
-from skhtc._storage.parts import Part
+from skhtc._storage.fields import Stored, stored
 from skhtc._utils.ragged import Array, SparseRows
 from skhtc._utils.regression import fit_logistic
 
@@ -22,24 +22,25 @@ _NODE_MULTIPLIER = 0x9E3779B97F4A7C15
 
 
 @dataclass
-class Recurrence:
+class Recurrence(Stored):
     """For (document, label) pairs of the training set, the log-odds that a copy has it too."""
 
-    keys: Array  # sorted
-    odds: Array
-    accuracy: float  # of giving a copy the labels that most of the others have
-    n_repeated: int
-    node_multiplier: int = _NODE_MULTIPLIER
+    kind = "copies"
+    keys: Array = stored("keys", "n_pairs")  # sorted
+    odds: Array = stored("log_odds", "n_pairs")
+    accuracy: float = stored("accuracy")  # of giving a copy the labels that most others have
+    n_repeated: int = stored("repeated_documents")
+    node_multiplier: int = stored("node_multiplier", default=_NODE_MULTIPLIER)
 
     @classmethod
     def fit(cls, data: TrainingSet) -> "Recurrence | None":
         """None where too few documents are repeated to learn from, or to matter."""
-        fingerprints = data.sketch.fingerprints[data.trainable]
+        fingerprints = data.sketch.fingerprints
         _, documents, n_copies = np.unique(fingerprints, return_inverse=True, return_counts=True)
         n_repeated = int((n_copies > 1).sum())
         if n_repeated < max(_FEWEST_REPEATED, _LEAST_SHARE_REPEATED * len(n_copies)):
             return None
-        labels = SparseRows.from_csr(data.most_specific[: len(fingerprints)])
+        labels = SparseRows.from_csr(data.most_specific)
         pairs = _pair(labels.repeat(fingerprints), labels.nodes, _NODE_MULTIPLIER)
         keys, firsts, n_for = np.unique(pairs, return_index=True, return_counts=True)
         n_against = labels.repeat(n_copies[documents])[firsts] - n_for
@@ -53,7 +54,7 @@ class Recurrence:
         is_majority = is_trial & (others_for >= others_against)
         if not is_majority.any():
             return None
-        sizes = labels.repeat(np.diff(data.sketch.indptr)[data.trainable])[firsts]
+        sizes = labels.repeat(np.diff(data.sketch.indptr))[firsts]
         features = _features(
             *(a[is_trial] for a in (others_for, others_against, np.tile(sizes, 2)))
         )
@@ -79,21 +80,6 @@ class Recurrence:
         if least_accuracy >= precision:
             return min(of_new_documents, precision)
         return precision + min(self.accuracy - least_accuracy, (1 - precision) / 2)
-
-    def to_part(self) -> Part:
-        return {
-            "kind": "copies",
-            "keys": self.keys,
-            "log_odds": self.odds,
-            "accuracy": self.accuracy,
-            "repeated_documents": self.n_repeated,
-            "node_multiplier": self.node_multiplier,
-        }
-
-    @classmethod
-    def from_part(cls, part: Part) -> "Recurrence":
-        keys = "keys", "log_odds", "accuracy", "repeated_documents", "node_multiplier"
-        return cls(*(part[key] for key in keys))
 
 
 def _pair(fingerprints: Array, nodes: Array, multiplier: int) -> Array:

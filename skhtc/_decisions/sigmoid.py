@@ -8,7 +8,7 @@ from scipy.special import expit
 from skhtc._decisions.query import LOG_SCORE_OF_POSSIBLE_LABEL
 from skhtc._labels.space import LabelSpace
 from skhtc._labels.training_set import TrainingSet
-from skhtc._storage.parts import Part
+from skhtc._storage.fields import Stored, stored
 from skhtc._utils.ragged import Array, SparseRows
 from skhtc._utils.regression import fit_logistic, log_odds
 
@@ -17,18 +17,19 @@ _ONE_UNLIKELY_IN = 11
 
 
 @dataclass
-class Sigmoid:
+class Sigmoid(Stored):
     """Platt scaling, shared by the nodes so that rare ones get it.
 
     Beside a node's score it sees how common the node is, whether it is an inner node, and how
     much probability the document's labels above `floor` hold together.
     """
 
+    kind = "sigmoid"
     space: LabelSpace
-    coefficients: Array | None = None
-    floor: float = LOG_SCORE_OF_POSSIBLE_LABEL
-    commonness_scale: float = 3.0
-    least_mass: float = 0.05
+    coefficients: Array | None = stored("coefficients", default=None)
+    floor: float = stored("floor", default=LOG_SCORE_OF_POSSIBLE_LABEL)
+    commonness_scale: float = stored("commonness_scale", default=3.0)
+    least_mass: float = stored("least_mass", default=0.05)
 
     def fit(self, scores: SparseRows, labels: TrainingSet) -> "Sigmoid":
         is_true = scores.found_in(labels.indicator)
@@ -72,18 +73,3 @@ class Sigmoid:
         at_limit = SparseRows.from_table(labels, np.full((1, len(labels)), log_score))
         highest = self._logits(at_limit, np.zeros(1)).max()
         return expit(highest + self.coefficients[-1] * self._log_mass(scores))
-
-    def to_part(self) -> Part:
-        coefficients = None if self.coefficients is None else self.coefficients.tolist()
-        return {
-            "kind": "sigmoid",
-            "coefficients": coefficients,
-            "floor": self.floor,
-            "commonness_scale": self.commonness_scale,
-            "least_mass": self.least_mass,
-        }
-
-    @classmethod
-    def from_part(cls, part: Part, space: LabelSpace) -> "Sigmoid":
-        coefficients = None if part["coefficients"] is None else np.array(part["coefficients"])
-        return cls(space, coefficients, part["floor"], part["commonness_scale"], part["least_mass"])

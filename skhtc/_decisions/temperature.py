@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from skhtc._labels.space import LabelSpace
 from skhtc._labels.training_set import TrainingSet
-from skhtc._storage.parts import Part
+from skhtc._storage.fields import Stored, stored
 from skhtc._utils.kernels import kernel
 from skhtc._utils.ragged import Array, SparseRows
 from skhtc._utils.regression import fit_logistic, fit_softmax, softmax
@@ -49,7 +49,7 @@ class Head(NamedTuple):
 
 
 @dataclass
-class Temperature:
+class Temperature(Stored):
     """A softmax over the labels, then Platt scaling of the best one.
 
     The softmax's sharpness moves between two fitted values with the best label's score, because a
@@ -62,19 +62,26 @@ class Temperature:
     of the labels.
     """
 
-    head_size: int
-    tail_size: int
-    sharpness: Array  # when the best score is high, and when it is low
-    tail_factor: Array  # its logarithm, in the same two cases
-    platt: Array | None = None
-    bend: float = 2.0  # the log-odds above which Platt scaling has another slope
-    absent_score: float = -60.0  # of a label that the model could not answer, behind the best
+    kind = "temperature"
+    space: LabelSpace
+    head_size: int = stored("head_size")
+    sharpness: Array = stored("sharpness")  # when the best score is high, and when it is low
+    tail_factor: Array = stored("log_tail_factor")  # in the same two cases
+    platt: Array | None = stored("platt", default=None)
+    # The log-odds above which Platt scaling has another slope.
+    bend: float = stored("bend", default=2.0)
+    # How far a label that the model could not answer lies behind the best.
+    absent_score: float = stored("absent_score", default=-60.0)
 
     @classmethod
     def unfitted(cls, space: LabelSpace) -> "Temperature":
         head_size = head_size_for(space)
         tail_size = len(space.candidates) - head_size
-        return cls(head_size, tail_size, np.ones(2), np.full(2, np.log(max(tail_size, 1)) / 2))
+        return cls(space, head_size, np.ones(2), np.full(2, np.log(max(tail_size, 1)) / 2))
+
+    @property
+    def tail_size(self) -> int:
+        return len(self.space.candidates) - self.head_size
 
     def fit(self, scores: SparseRows, labels: TrainingSet) -> "Temperature":
         _, nodes, table = self._rank(scores)
@@ -151,29 +158,6 @@ class Temperature:
             _share_tails(scores.indptr, values, sharpness, head.tail, most, self.tail_size)
         values[head.entries[is_present]] = head.probabilities[is_present]
         return scores.with_values(values)
-
-    def to_part(self) -> Part:
-        return {
-            "kind": "temperature",
-            "head_size": self.head_size,
-            "sharpness": self.sharpness.tolist(),
-            "log_tail_factor": self.tail_factor.tolist(),
-            "platt": None if self.platt is None else self.platt.tolist(),
-            "bend": self.bend,
-            "absent_score": self.absent_score,
-        }
-
-    @classmethod
-    def from_part(cls, part: Part, space: LabelSpace) -> "Temperature":
-        return cls(
-            head_size=part["head_size"],
-            tail_size=len(space.candidates) - part["head_size"],
-            sharpness=np.array(part["sharpness"]),
-            tail_factor=np.array(part["log_tail_factor"]),
-            platt=None if part["platt"] is None else np.array(part["platt"]),
-            bend=part["bend"],
-            absent_score=part["absent_score"],
-        )
 
 
 def _between(pair: Array, best_scores: Array) -> Array:

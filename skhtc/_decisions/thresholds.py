@@ -12,7 +12,7 @@ import numpy as np
 
 from skhtc._labels.space import LabelSpace
 from skhtc._labels.training_set import TrainingSet
-from skhtc._storage.parts import Part
+from skhtc._storage.fields import Stored, stored
 from skhtc._utils.ragged import Array, SparseRows
 
 MACRO_SHARES = {"micro": 0.0, "balanced": 0.4, "macro": 1.0}
@@ -22,13 +22,14 @@ _MOST_MICRO_F1_FORGONE = 0.002  # by "balanced"
 
 
 @dataclass
-class Thresholds:
+class Thresholds(Stored):
     """The best threshold for micro-F1, and for each node's own F1."""
 
-    micro: float
-    own: Array
-    rarity: Array  # the mean node's number of documents, over this node's
-    macro_shares: dict[str, float]  # how much macro-F1 counts in each goal
+    kind = "half_f1"
+    micro: float = stored("micro")
+    own: Array = stored("by_node", "n_nodes")
+    rarity: Array = stored("rarity", "n_nodes")  # the mean node's documents, over this node's
+    macro_shares: dict[str, float] = stored("macro_shares")  # how much macro-F1 counts in a goal
 
     @classmethod
     def fit(cls, probabilities: SparseRows, labels: TrainingSet, space: LabelSpace) -> "Thresholds":
@@ -89,19 +90,6 @@ class Thresholds:
         pull = self.macro_shares[goal] * self.rarity
         rest = 1 - self.macro_shares[goal]
         return (rest * self.micro + pull * self.own) / (rest + pull)
-
-    def to_part(self) -> Part:
-        return {
-            "kind": "half_f1",
-            "micro": self.micro,
-            "by_node": self.own,
-            "rarity": self.rarity,
-            "macro_shares": self.macro_shares,
-        }
-
-    @classmethod
-    def from_part(cls, part: Part) -> "Thresholds":
-        return cls(part["micro"], part["by_node"], part["rarity"], part["macro_shares"])
 
 
 def _rarity(space: LabelSpace) -> Array:

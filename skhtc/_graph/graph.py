@@ -181,7 +181,7 @@ class Graph:
         }
 
     @classmethod
-    def from_part(cls, part: Part) -> "Graph":
+    def from_part(cls, part: Part, **context: Any) -> "Graph":
         expect_kind(part, "graph")
         ids = part["ids"] or _paths(
             part["names"], part["parent_starts"], part["parents"], part["separator"]

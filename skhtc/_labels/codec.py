@@ -22,19 +22,6 @@ from skhtc._utils.selection import top
 
 NO_LABEL = -1
 _PADDINGS = {"": "", "None": None, "NaN": np.nan, "NA": pd.NA}
-# The key in a saved model of each of a form's fields.
-_STORED_AS = {
-    "layout": "kind",
-    "dtype": "dtype",
-    "width": "width",
-    "padding": "padding",
-    "row_type": "row_type",
-    "path_type": "path_type",
-    "is_column": "one_column",
-    "is_bare": "bare_lists",
-    "sparse_type": "sparse_type",
-    "columns": "columns",
-}
 
 
 def read_training_labels(
@@ -211,7 +198,7 @@ class LabelCodec:
 
     def to_part(self) -> Part:
         is_plain = self.labels == list(self.graph.nodes)
-        return {key: getattr(self.form, field) for field, key in _STORED_AS.items()} | {
+        return self.form.to_part() | {
             "hierarchy_was_given": self.is_given,
             "separator": self.sep,
             "spellings": None if is_plain else self.labels,
@@ -220,6 +207,6 @@ class LabelCodec:
     @classmethod
     def from_part(cls, part: Part, graph: Graph) -> "LabelCodec":
         expect_kind(part, "labels", "levels", "paths", "collections", "indicator")
-        form = Form(**{field: part[key] for field, key in _STORED_AS.items()})
+        form = Form.from_part(part)
         labels = part["spellings"] or list(graph.nodes)
         return cls(graph, part["hierarchy_was_given"], form, labels, part["separator"])

@@ -11,7 +11,7 @@ from skhtc._graph.outline import SEP, Node, Outline
 from skhtc._labels import misreadings
 from skhtc._labels.form import Layout, ParsedY
 from skhtc._labels.parsing import parse_y
-from skhtc._utils import validation as check
+from skhtc._utils import checks as check
 from skhtc._utils.ragged import Array
 
 SEP_RULE = check.NONE | check.SEPARATOR

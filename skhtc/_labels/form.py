@@ -4,29 +4,32 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from skhtc._graph.outline import Label, Path, split_path
+from skhtc._storage.fields import Stored, stored
 from skhtc._utils.ragged import Array
 
 Layout = Literal["labels", "levels", "paths", "collections", "indicator"]
 
 
 @dataclass(frozen=True)
-class Form:
+class Form(Stored):
     """All that is needed to write answers as Y was written.
 
     The layouts are one label a row, one column a level, one list of levels a row, a set or list of
     labels a row, and a 0/1 matrix.
     """
 
-    layout: Layout
-    dtype: str = "object"
-    width: int | None = None  # of a table, or of paths that are padded to one length
-    padding: Literal["", "None", "NaN", "NA"] | None = None
-    row_type: Literal["list", "tuple", "set"] = "list"
-    path_type: Literal["list", "tuple"] = "list"  # of the paths inside a collection
-    is_column: bool = False  # labels in a table of one column
-    is_bare: bool = False  # collections that are lists of names, and so look like paths
-    sparse_type: Literal["array", "matrix"] | None = None
-    columns: tuple[int, ...] = ()  # the node of each column of an indicator
+    layout: Layout = stored("kind")
+    dtype: str = stored("dtype", default="object")
+    # Of a table, or of paths that are padded to one length.
+    width: int | None = stored("width", default=None)
+    padding: Literal["", "None", "NaN", "NA"] | None = stored("padding", default=None)
+    row_type: Literal["list", "tuple", "set"] = stored("row_type", default="list")
+    path_type: Literal["list", "tuple"] = stored("path_type", default="list")  # in a collection
+    is_column: bool = stored("one_column", default=False)  # labels in a table of one column
+    # Collections that are lists of names, and so look like paths.
+    is_bare: bool = stored("bare_lists", default=False)
+    sparse_type: Literal["array", "matrix"] | None = stored("sparse_type", default=None)
+    columns: tuple[int, ...] = stored("columns", default=())  # the nodes of an indicator
 
 
 @dataclass

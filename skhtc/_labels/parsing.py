@@ -11,8 +11,8 @@ from scipy import sparse
 
 from skhtc._graph.outline import Label, clean, clean_path
 from skhtc._labels.form import Form, Layout, ParsedY
+from skhtc._utils.checks import materialised
 from skhtc._utils.ragged import Array, object_array, offsets
-from skhtc._utils.validation import materialised
 
 _SEQUENCES = (list, tuple, np.ndarray)
 _SETS = (set, frozenset)

@@ -4,25 +4,43 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from skhtc._graph.graph import Graph
-from skhtc._storage.parts import Compressible, Part, expect_shape
+from skhtc._storage.fields import COMPRESSED, Stored, stored
 from skhtc._utils.ragged import Array
 
 
 @dataclass
-class LabelSpace:
+class LabelSpace(Stored):
     graph: Graph
-    multilabel: bool  # whether a document may have other than one path
-    n_documents: int
-    n_unlabelled: int
-    counts: Array  # documents under each node
-    label_counts: Array  # documents for which each node is a most specific label
-    is_candidate: Array  # the nodes that may be answered, with documents or without
+    multilabel: bool = stored("multilabel")  # whether a document may have other than one path
+    n_documents: int = stored("documents")
+    n_unlabelled: int = stored("unlabelled_documents")
+    # The documents under each node, and those for which it is a most specific label.
+    counts: Array = stored("documents_under", "n_nodes", codec=COMPRESSED)
+    label_counts: Array = stored("documents_at", "n_nodes", codec=COMPRESSED)
+    # The nodes that may be answered, with documents or without.
+    is_candidate: Array = stored("candidates", "n_nodes")
 
     @cached_property
     def candidates(self) -> Array:
         return np.flatnonzero(self.is_candidate).astype(np.int32)
+
+    @cached_property
+    def paths(self) -> sparse.csr_array:
+        """(n_labels, n_nodes): ones along each candidate's paths."""
+        return self.graph.lineage[self.candidates].astype(np.float32)
+
+    @cached_property
+    def path_shares(self) -> sparse.csr_array:
+        """The same, with rows that sum to 1."""
+        return sparse.csr_array(self.paths.multiply(1 / self.paths.sum(axis=1)[:, None]))
+
+    @cached_property
+    def own_labels(self) -> sparse.csr_array:
+        """(n_labels, n_nodes): marks each candidate alone, as the label of a text about it."""
+        return sparse.eye_array(len(self.graph), dtype=bool, format="csr")[self.candidates]
 
     @cached_property
     def n_candidates_under(self) -> Array:
@@ -43,25 +61,3 @@ class LabelSpace:
         if isinstance(min_depth, str):
             return self.graph.is_leaf
         return self.graph.is_leaf | (self.graph.levels >= min_depth)
-
-    def to_part(self) -> Part:
-        return {
-            "multilabel": self.multilabel,
-            "documents": self.n_documents,
-            "unlabelled_documents": self.n_unlabelled,
-            "documents_under": self.counts.view(Compressible),
-            "documents_at": self.label_counts.view(Compressible),
-            "candidates": self.is_candidate,
-        }
-
-    @classmethod
-    def from_part(cls, part: Part, graph: Graph) -> "LabelSpace":
-        return cls(
-            graph,
-            multilabel=part["multilabel"],
-            n_documents=part["documents"],
-            n_unlabelled=part["unlabelled_documents"],
-            counts=expect_shape("counts", part["documents_under"], len(graph)),
-            label_counts=expect_shape("counts", part["documents_at"], len(graph)),
-            is_candidate=expect_shape("candidates", part["candidates"], len(graph)),
-        )

@@ -13,16 +13,17 @@ from skhtc._labels.training_set import TrainingSet
 from skhtc._local.products import NO_ROWS, NO_WEIGHTS, LinearWeights
 from skhtc._local.search import MAY_END, MAY_PASS, STOP, search
 from skhtc._local.sweep import sweep
-from skhtc._storage.parts import Part, expect_shape
+from skhtc._storage.fields import Codec, Stored, stored
 from skhtc._utils.ragged import Array, SparseRows, offsets
 
 _BRANCHES_PER_LABEL_WANTED = 150
+_IN_32_BITS = Codec(lambda array: array.astype(np.int32), lambda array: array.astype(np.int64))
 _NO_LOGITS = np.zeros((0, 0), dtype=np.float32)
 _NO_RESTRICTION = np.zeros((0, 0), dtype=np.uint8)
 
 
 @dataclass
-class Branches:
+class Branches(Stored):
     """One branch for each edge that training documents follow, in runs of siblings.
 
     In a tree a branch is a node. Where documents with one label stop at an inner node, stopping
@@ -32,9 +33,14 @@ class Branches:
     """
 
     space: LabelSpace
-    starts: Array
-    children: Array
-    is_certain: Array  # every document of the parent takes it, so it needs no classifier
+    starts: Array = stored("starts", "n_runs", into="n_branches", codec=_IN_32_BITS)
+    children: Array = stored("children", "n_branches")
+    # Every document of the parent takes it, so it needs no classifier.
+    is_certain: Array = stored("certain", "n_branches")
+
+    def __post_init__(self) -> None:
+        if self.n_nodes < len(self.space.graph) or self.children.max() >= self.n_nodes:
+            raise ValueError("the branches do not fit the hierarchy")
 
     @classmethod
     def of(cls, space: LabelSpace, bundles: "Bundles | None" = None) -> "Branches":
@@ -192,18 +198,6 @@ class Branches:
         permissions = sparse.hstack([may_pass, may_pass @ self._in_bundles]).toarray() * MAY_PASS
         permissions[:, : may_end.shape[1]][may_end] = MAY_END
         return permissions.astype(np.uint8, order="C")
-
-    def to_part(self) -> Part:
-        starts = self.starts.astype(np.int32)
-        return {"starts": starts, "children": self.children, "certain": self.is_certain}
-
-    @classmethod
-    def from_part(cls, part: Part, space: LabelSpace) -> "Branches":
-        starts, children = part["starts"].astype(np.int64), part["children"]
-        expect_shape("branches", children, starts[-1])
-        if len(starts) < len(space.graph) + 2 or children.max() >= len(starts) - 2:
-            raise ValueError("the branches do not fit the hierarchy")
-        return cls(space, starts, children, expect_shape("branches", part["certain"], starts[-1]))
 
 
 @dataclass

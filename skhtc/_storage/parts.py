@@ -111,5 +111,5 @@ def expect_kind(part: Part, *kinds: str) -> str:
 def expect_shape(name: str, array: Any, *shape: int) -> Any:
     """Compiled code trusts these sizes, so a mismatch must show on loading."""
     if array.shape != shape:
-        raise ValueError(f"the {name} have the shape {array.shape}, and not {shape}")
+        raise ValueError(f"the array {name!r} has the shape {array.shape}, and not {shape}")
     return array

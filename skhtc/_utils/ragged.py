@@ -95,6 +95,20 @@ class SparseRows(NamedTuple):
         sources[rows] = self.n_rows + np.arange(len(rows))
         return SparseRows.stack([self, others]).take(sources)
 
+    def updated(self, others: "SparseRows") -> "SparseRows":
+        """With the entries of `others`, in place of its own for the same row and node."""
+        if len(others.nodes) == 0:
+            return self
+        keys, new = (part.row_ids << 32 | part.nodes for part in (self, others))
+        new = np.sort(new)
+        kept = self.select(new[np.minimum(np.searchsorted(new, keys), len(new) - 1)] != keys)
+        ends = others.repeat(kept.indptr[1:])
+        return SparseRows(
+            kept.indptr + others.indptr,
+            np.insert(kept.nodes, ends, others.nodes),
+            np.insert(kept.values, ends, others.values),
+        )
+
     def has_any(self, is_marked: Array) -> Array:
         """Which rows have a marked entry."""
         return np.diff(offsets(is_marked)[self.indptr]) > 0
@@ -129,8 +143,8 @@ class SparseRows(NamedTuple):
             return self.nodes == self.repeat(indicator.indices)
         return indicator[self.row_ids, self.nodes] != 0
 
-    def to_dense(self, n_nodes: int) -> Array:
-        dense = np.zeros((self.n_rows, n_nodes))
+    def to_dense(self, n_nodes: int, missing: float = 0.0) -> Array:
+        dense = np.full((self.n_rows, n_nodes), missing)
         dense[self.row_ids, self.nodes] = self.values
         return dense
 

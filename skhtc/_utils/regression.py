@@ -1,4 +1,4 @@
-"""The two small regressions behind calibration and blending, by Newton's method.
+"""The two small regressions behind calibration and stacking, by Newton's method.
 
 SciPy's L-BFGS-B finds the same coefficients, but its calls into LAPACK's threads made it half of a
 linear fit's time on a busy machine.
@@ -18,20 +18,21 @@ _LEAST_POSITIVE = 0.01
 _SMALL_STEP = 0.01
 
 
-def _minimise(objective: Objective, prior: Array, pull: Array | float, n_positive: int) -> Array:
-    """Minimise with a pull towards `prior`, which is all that counts on tiny data."""
+def _minimise(objective: Objective, prior: Array, penalty: Array | float, n_positive: int) -> Array:
+    """Minimise under a Gaussian prior, whose precision is `penalty`: a number or a matrix."""
+    penalty = np.dot(penalty, np.eye(len(prior)))
     lowest = np.where(np.arange(len(prior)) < n_positive, _LEAST_POSITIVE, -np.inf)
     accepted, least, step = prior, np.inf, np.zeros(len(prior))
     for _ in range(50):
         trial = np.maximum(accepted + step, lowest)
         loss, gradient, hessian = objective(trial)
-        loss += np.sum(pull * (trial - prior) ** 2) / 2
+        loss += (trial - prior) @ penalty @ (trial - prior) / 2
         if loss > least:
             step = step / 2
         else:
             accepted, least = trial, loss
-            gradient = gradient + pull * (trial - prior)
-            hessian = hessian + pull * np.eye(len(prior))
+            gradient = gradient + penalty @ (trial - prior)
+            hessian = hessian + penalty
             free = np.flatnonzero((trial > lowest) | (gradient < 0))
             step = np.zeros(len(prior))
             step[free] = -np.linalg.solve(hessian[np.ix_(free, free)], gradient[free])
@@ -54,7 +55,7 @@ def fit_softmax(
     *,
     n_positive: int,
     offsets: Array | float = 0.0,
-    pull: Array | float = 2.0,
+    penalty: Array | float = 2.0,
 ) -> Array:
     """Coefficients c, for which ``softmax(c @ features + offsets)`` best picks the true options.
 
@@ -75,7 +76,7 @@ def fit_softmax(
         squares = (flat * (probabilities * row_weights[:, None]).ravel()) @ flat.T
         return loss, means @ row_weights - true_features, squares - (means * row_weights) @ means.T
 
-    return _minimise(objective, prior, pull, n_positive)
+    return _minimise(objective, prior, penalty, n_positive)
 
 
 def fit_logistic(
@@ -85,7 +86,7 @@ def fit_logistic(
     prior: Array,
     *,
     n_positive: int,
-    pull: Array | float = 2.0,
+    penalty: Array | float = 2.0,
 ) -> Array:
     """Coefficients c of ``sigmoid(c @ features)``; the first `n_positive` stay above zero."""
 
@@ -96,7 +97,7 @@ def fit_logistic(
         hessian = (features * (weights * probabilities * (1 - probabilities))) @ features.T
         return loss, features @ (weights * (probabilities - is_true)), hessian
 
-    return _minimise(objective, prior, pull, n_positive)
+    return _minimise(objective, prior, penalty, n_positive)
 
 
 def log_odds(log_probabilities: Array) -> Array:

@@ -50,6 +50,10 @@ prompt : str, optional
 max_length : int or "auto", default="auto"
     How many tokens of each text the encoder reads, up to its number of positions. "auto" is 256,
     or the encoder's own limit if that is lower.""",
+    "mentions": """\
+mentions : bool, default=True
+    Whether a label gains when a text holds its name or a synonym as a phrase. Held-out documents
+    decide by how much.""",
     "X": """\
 X : texts, DataFrame or matrix of n_samples rows
     The documents, of the same kind as in `fit`.""",

@@ -15,15 +15,18 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import column_or_1d
 
 from skhtc._decisions.decisions import Decisions, calibration_query
-from skhtc._decisions.query import HeldOut, Query
+from skhtc._decisions.query import HeldOut
 from skhtc._decisions.restriction import Restriction
+from skhtc._inputs.inputs import Inputs
+from skhtc._inputs.schema import InputSchema
 from skhtc._labels.codec import read_training_labels
 from skhtc._labels.encoding import SEP_RULE
 from skhtc._labels.space import LabelSpace
 from skhtc._labels.training_set import TrainingSet
+from skhtc._labels.validation import ValidationPlan
 from skhtc._storage.folder import write_folder
 from skhtc._storage.parts import Part
-from skhtc._utils import validation as check
+from skhtc._utils import checks as check
 from skhtc._utils.docstrings import fill_docstring
 from skhtc._utils.ragged import Array, object_array
 from skhtc.base._docs import SHARED_DOCS
@@ -32,11 +35,9 @@ from skhtc.base._model import Model
 from skhtc.base._parameters import parameters_to_part
 from skhtc.base._policy import Policy
 from skhtc.base._predictor import Predictor
-from skhtc.base._problem import Problem, training_set, validation_set
+from skhtc.base._problem import FitRequest, Problem, training_set, validation_set
 from skhtc.hierarchy import Hierarchy
 from skhtc.metrics import hierarchical_scorer
-from skhtc.text._inputs import Inputs
-from skhtc.text._schema import InputSchema
 
 _SHARED_RULES = {
     "hierarchy": check.NONE | check.instance_of("a Hierarchy", Hierarchy),
@@ -68,8 +69,8 @@ class HierarchicalClassifier(ClassifierMixin, BaseEstimator, ABC):
     verbose: bool | int | str
 
     @abstractmethod
-    def _fit_model(self, data: TrainingSet, seed: int, query: Query) -> tuple[Any, HeldOut | None]:
-        """Fit a `Model`, and answer the query for held-out rows if there are any."""
+    def _fit_model(self, request: FitRequest) -> tuple[Any, HeldOut | None]:
+        """Fit a `Model`, and score held-out rows if there are any."""
 
     def _restore_model(self, features: Any, model: Part, space: LabelSpace) -> Model:
         """The inverse of the model's `to_parts`, for a class that has a `stored_kind`."""
@@ -77,6 +78,10 @@ class HierarchicalClassifier(ClassifierMixin, BaseEstimator, ABC):
 
     def _answers_every_leaf(self) -> bool:
         """Whether the model can answer the leaves of a given hierarchy that have no documents."""
+        return False
+
+    def _is_costly(self) -> bool:
+        """Whether it takes too long to fit for cross-validation."""
         return False
 
     def _given_hierarchy(self) -> Hierarchy | None:
@@ -115,7 +120,7 @@ class HierarchicalClassifier(ClassifierMixin, BaseEstimator, ABC):
 
     def _read(
         self, X: Any, y: Any, sample_weight: Any, groups: Any, X_val: Any, y_val: Any
-    ) -> tuple[TrainingSet, Problem]:
+    ) -> tuple[FitRequest, Problem]:
         owner, takes_matrix = type(self).__name__, get_tags(self).input_tags.two_d_array
         schema, inputs = InputSchema.of(X, owner, takes_matrix=takes_matrix)
         if isinstance(y, np.ndarray) and y.shape[1:] == (1,) and y.dtype.kind in "iuf":
@@ -129,51 +134,46 @@ class HierarchicalClassifier(ClassifierMixin, BaseEstimator, ABC):
         )
         data = training_set(inputs, indicator, codec, self.multilabel, sample_weight, groups)
         problem = Problem(given or Hierarchy(codec.graph), codec, schema)
-        return self._add_validation(data, problem, X_val, y_val), problem
+        return self._request(data, problem, X_val, y_val), problem
 
     @property
     def _is_told_multilabel(self) -> bool:
         return not isinstance(self.multilabel, str) and bool(self.multilabel)
 
-    def _add_validation(
-        self, data: TrainingSet, problem: Problem, X_val: Any, y_val: Any
-    ) -> TrainingSet:
+    def _request(self, data: TrainingSet, problem: Problem, X_val: Any, y_val: Any) -> FitRequest:
         if (X_val is None) != (y_val is None):
             raise ValueError("Pass X_val and y_val together.")
-        if X_val is None:
-            return data
-        inputs = problem.schema.check(X_val, "X_val", type(self).__name__, least_rows=1)
-        more = validation_set(inputs, y_val, problem.codec, data.multilabel, suffix="_val")
-        return data.with_validation(more)
+        plan = None
+        if X_val is not None:
+            inputs = problem.schema.check(X_val, "X_val", type(self).__name__, least_rows=1)
+            more = validation_set(inputs, y_val, problem.codec, data.multilabel, suffix="_val")
+            plan = ValidationPlan.given(more)
+        return FitRequest(data, check.draw_seed(self.random_state), plan)
 
-    def _fit(self, data: TrainingSet, problem: Problem, **extra: Any) -> Self:
+    def _fit(self, request: FitRequest, problem: Problem) -> Self:
         draft = copy.copy(self)
         draft.__dict__ = {name: v for name, v in vars(self).items() if not name.endswith("_")}
-        draft._fit_in_place(data, problem, **extra)
+        draft._fit_in_place(request, problem)
         self.__dict__ = draft.__dict__
         return self
 
-    def _fit_in_place(
-        self, data: TrainingSet, problem: Problem, query: Query | None = None, **extra: Any
-    ) -> HeldOut | None:
+    def _fit_in_place(self, request: FitRequest, problem: Problem) -> HeldOut | None:
         is_open = self._answers_every_leaf() and problem.codec.is_given
-        data = replace(data, also_answers=data.graph.is_leaf if is_open else None)
+        data = replace(request.data, also_answers=request.data.graph.is_leaf if is_open else None)
         self._set_problem(problem)
-        query = query or calibration_query(data.space)
-        model, held_out = self._fit_model(data, check.draw_seed(self.random_state), query, **extra)
-        self._set_model(model, self._fit_decisions(data, held_out, **extra))
-        Policy.of(self).confidence(self.predictor_.decisions)  # it may not be able to keep them
+        model, decisions, held_out = self._fit_with_decisions(replace(request, data=data))
+        Policy.of(self).validate(decisions)
+        self._set_model(model, decisions)
         return held_out
 
-    def _fit_decisions(
-        self, data: TrainingSet, held_out: HeldOut | None, **extra: Any
-    ) -> Decisions:
-        return Decisions.fit(data, held_out if self.calibrate else None)
+    def _fit_with_decisions(self, request: FitRequest) -> tuple[Model, Decisions, HeldOut | None]:
+        model, held_out = self._fit_model(request)
+        return model, Decisions.fit(request.data, held_out if self.calibrate else None), held_out
 
     def _set_problem(self, problem: Problem) -> None:
         self.hierarchy_, self.label_codec_, self.input_schema_ = problem
         schema = problem.schema
-        if schema.kind != "texts":
+        if schema.form != "texts":
             self.n_features_in_ = schema.n_features or len(schema.columns)
         if schema.columns:
             self.feature_names_in_ = object_array(schema.given_order)
@@ -220,8 +220,8 @@ class HierarchicalClassifier(ClassifierMixin, BaseEstimator, ABC):
             raise ValueError("The model has trained on every row of X. Recalibrate on new rows.")
         data = data.take(np.flatnonzero(is_new))
         scores = predictor.scores(data.X, calibration_query(space))
-        decisions = predictor.decisions.calibrated(data, HeldOut(scores, np.arange(len(data))))
-        Policy.of(self).confidence(decisions)
+        decisions = predictor.decisions.calibrated(HeldOut(scores, ValidationPlan.given(data)))
+        Policy.of(self).validate(decisions)
         self._set_model(predictor.model, decisions)
         return self
 
@@ -347,7 +347,7 @@ class HierarchicalClassifier(ClassifierMixin, BaseEstimator, ABC):
         """
         self._check_fitted()
         check.integer(1).check("n_words", n_words)
-        is_row = self.input_schema_.kind == "table" and isinstance(text, Mapping | pd.Series)
+        is_row = self.input_schema_.form == "table" and isinstance(text, Mapping | pd.Series)
         is_one = is_row or isinstance(text, str)
         documents = pd.DataFrame([dict(text)]) if is_row else [text] if is_one else text
         inputs, policy = self._prepare(documents, None, None)[0], Policy.of(self)
@@ -400,7 +400,7 @@ class HierarchicalClassifier(ClassifierMixin, BaseEstimator, ABC):
 
     def _restore(self, parts: Part, problem: Problem) -> None:
         self._set_problem(problem)
-        decisions = Decisions.from_part(parts["decisions"], problem.codec.graph)
+        decisions = Decisions.from_part(parts["decisions"], graph=problem.codec.graph)
         model = self._restore_model(parts["features"], parts["model"], decisions.space)
         self._set_model(model, decisions)
 

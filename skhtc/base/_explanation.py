@@ -2,14 +2,14 @@
 
 import html
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from skhtc._graph.walking import walk_depth_first
+from skhtc._inputs.inputs import Evidence, Inputs
 from skhtc._utils.strings import printable
 from skhtc.base._policy import Policy
 from skhtc.base._predictor import Predictor
-from skhtc.text._inputs import Evidence, Inputs
 
 
 class Step(NamedTuple):
@@ -41,6 +41,10 @@ class Explanation:
     neighbours : tuple of (int, float)
         The row numbers in the training X of the nearest documents, with their similarities, if the
         model keeps them.
+    mentions : tuple of str
+        The answer's names and synonyms that the document holds, if the model looks for those.
+    signals : dict
+        What each of the model's signals adds to the answer's lead over the next label, in logits.
     is_calibrated : bool
         Whether held-out documents have calibrated the probabilities.
     """
@@ -51,6 +55,8 @@ class Explanation:
     match: str | None = None
     neighbours: tuple[tuple[int, float], ...] = ()
     is_calibrated: bool = True
+    mentions: tuple[str, ...] = ()
+    signals: dict[str, float] = field(default_factory=dict)
 
     def __repr__(self) -> str:
         names = ["  " * (step.level - 1) + printable(step.name) for step in self.steps]
@@ -68,9 +74,14 @@ class Explanation:
         notes = []
         if self.match is not None:
             notes.append(f'Matches: "{printable(self.match, 200)}"')
+        if self.mentions:
+            notes.append("Mentions: " + ", ".join(f'"{printable(m)}"' for m in self.mentions))
         if self.neighbours:
             rows = ", ".join(f"{row} ({similarity:.2f})" for row, similarity in self.neighbours)
             notes.append(f"Nearest training rows: {rows}")
+        ranked = sorted(self.signals.items(), key=lambda pair: -abs(pair[1]))
+        if leads := [f"{name} {lead:+.1f}" for name, lead in ranked if abs(lead) >= 0.05]:
+            notes.append(f"Lead over the next label: {', '.join(leads)}")
         if not self.is_calibrated:
             notes.append("The probabilities are uncalibrated.")
         return notes
@@ -105,6 +116,7 @@ class Explanation:
 
 def explain_document(predictor: Predictor, X: Inputs, policy: Policy, n_words: int) -> Explanation:
     text, graph, model = X.describe(), predictor.decisions.space.graph, predictor.model
+    X = model.prepare(X)
     answers = predictor.answers(X, policy).nodes
     on_path = set(graph.lineage[answers].indices.tolist())
     walk = walk_depth_first(lambda node: [n for n in graph.below(node) if n in on_path])
@@ -120,9 +132,9 @@ def explain_document(predictor: Predictor, X: Inputs, policy: Policy, n_words: i
         )
         for node, phrases in zip(nodes, model.evidence(X, nodes), strict=True)
     ]
-    match, neighbours = model.precedents(X, answers.tolist())
-    is_calibrated = predictor.decisions.is_calibrated
-    return Explanation(text, steps, model.evidence_basis, match, neighbours, is_calibrated)
+    further = model.precedents(X, answers.tolist())
+    further["is_calibrated"] = predictor.decisions.is_calibrated
+    return Explanation(text, steps, model.evidence_basis, **further)
 
 
 def strongest(weighted_phrases: Iterable[tuple[str, float]], n_words: int) -> Evidence:

@@ -2,11 +2,10 @@
 
 from typing import NamedTuple
 
-from skhtc._decisions.query import HeldOut, Query
-from skhtc._labels.training_set import TrainingSet
+from skhtc._decisions.query import HeldOut
 from skhtc._storage.parts import Part
 from skhtc.base._estimator import HierarchicalClassifier
-from skhtc.base._problem import Problem
+from skhtc.base._problem import FitRequest, Problem
 from skhtc.hierarchy import Hierarchy
 
 
@@ -22,9 +21,12 @@ class Handle(NamedTuple):
     def answers_every_leaf(self) -> bool:
         return self.estimator._answers_every_leaf()
 
-    def fit(self, data: TrainingSet, problem: Problem, query: Query) -> HeldOut | None:
-        """Fit on data that is read already, and answer the query for its held-out rows."""
-        return self.estimator._fit_in_place(data, problem, query)
+    def is_costly(self) -> bool:
+        return self.estimator._is_costly()
+
+    def fit(self, request: FitRequest, problem: Problem) -> HeldOut | None:
+        """Fit on data that is read already, and score its held-out rows."""
+        return self.estimator._fit_in_place(request, problem)
 
     def to_parts(self) -> Part:
         """The parts of a saved model, without those of its `Problem`."""

@@ -1,27 +1,25 @@
 """What an estimator's own part must offer: the only step of the road that is not shared."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar, NamedTuple
+from typing import Any
 
 from skhtc._decisions.query import Query, Scores
+from skhtc._inputs.inputs import Evidence, Inputs
 from skhtc._storage.parts import Part
-from skhtc.text._inputs import Evidence, Inputs
-
-
-class Precedents(NamedTuple):
-    """What a document resembles: a node's name or description, and training documents."""
-
-    match: str | None = None
-    neighbours: tuple[tuple[int, float], ...] = ()
 
 
 class Model(ABC):
     """A fitted model. It knows nothing of label forms, thresholds or files."""
 
-    # What the weights of `evidence` measure.
-    evidence_basis: ClassVar[str]
-    # Whether it has a classifier for each branch, and so can answer a greedy query.
-    is_local: ClassVar[bool] = False
+    @property
+    @abstractmethod
+    def evidence_basis(self) -> str:
+        """What the weights of `evidence` measure."""
+
+    @property
+    def is_local(self) -> bool:
+        """Whether a classifier for each branch decides, so that it can answer a greedy query."""
+        return False
 
     def prepare(self, X: Inputs) -> Inputs:
         """Do the costly work that does not depend on the query, so that it is done only once."""
@@ -35,9 +33,9 @@ class Model(ABC):
     def evidence(self, X: Inputs, nodes: list[int]) -> list[Evidence]:
         """For each node, the phrases of one document with their weights."""
 
-    def precedents(self, X: Inputs, nodes: list[int]) -> Precedents:
-        """What speaks for these nodes, which are the answer to one document, beside its words."""
-        return Precedents()
+    def precedents(self, X: Inputs, nodes: list[int]) -> dict[str, Any]:
+        """Further fields of the `Explanation` of one document, whose answer is these nodes."""
+        return {}
 
     @abstractmethod
     def to_parts(self) -> tuple[Part | None, Part]:

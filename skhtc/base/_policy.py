@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from skhtc._decisions.decisions import Decisions
 from skhtc._decisions.precision import answers_needed
 from skhtc._decisions.thresholds import MACRO_SHARES
-from skhtc._utils import validation as check
+from skhtc._utils import checks as check
 
 _RULES = {
     "decoder": check.one_of("best_path", "top_down", "threshold"),
@@ -44,8 +44,12 @@ class Policy(NamedTuple):
             return "target_precision"
         return "reject_share" if self.reject_share else None
 
+    def validate(self, decisions: Decisions) -> None:
+        """Raise an error if the held-out rows cannot honour the parameters."""
+        self.confidence(decisions)
+
     def confidence(self, decisions: Decisions) -> float | None:
-        """The probability that an answer needs, if any. Raises if the fit cannot tell."""
+        """The probability that an answer needs, if any."""
         if self.reject_share and decisions.familiarities is None:
             raise _no_held_out("reject_share needs held-out rows", decisions)
         if self.target_precision is None:

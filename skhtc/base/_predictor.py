@@ -12,11 +12,11 @@ from skhtc._decisions.query import BEST_LABEL, EVERY_LABEL, NOTHING_KNOWN, Query
 from skhtc._decisions.ranking import as_most_specific, descend
 from skhtc._decisions.restriction import Restriction
 from skhtc._decisions.sigmoid import Sigmoid
+from skhtc._inputs.inputs import Inputs
 from skhtc._utils.ragged import Array, SparseRows
 from skhtc._utils.selection import top
 from skhtc.base._model import Model
 from skhtc.base._policy import Policy
-from skhtc.text._inputs import Inputs
 
 _ENTRIES_PER_CHUNK = 2_000_000
 _ROWS_PER_CHUNK = 20_000

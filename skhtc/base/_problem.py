@@ -1,16 +1,21 @@
-"""From the arguments of `fit` to a training set."""
+"""From the arguments of `fit` to a request for a model."""
 
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from skhtc._decisions.decisions import calibration_query
+from skhtc._decisions.query import Query
+from skhtc._inputs.inputs import Inputs
+from skhtc._inputs.schema import InputSchema
 from skhtc._labels.codec import LabelCodec
 from skhtc._labels.training_set import TrainingSet
-from skhtc._utils import validation as check
+from skhtc._labels.validation import ValidationPlan
+from skhtc._utils import checks as check
+from skhtc.base._predictor import Predictor
 from skhtc.hierarchy import Hierarchy
-from skhtc.text._inputs import Inputs
-from skhtc.text._schema import InputSchema
 
 
 class Problem(NamedTuple):
@@ -19,6 +24,28 @@ class Problem(NamedTuple):
     hierarchy: Hierarchy
     codec: LabelCodec
     schema: InputSchema
+
+
+@dataclass(frozen=True)
+class FitRequest:
+    """All that a fit is given beside the estimator's parameters."""
+
+    data: TrainingSet
+    seed: int
+    # The user's validation set, or the rows that an ensemble holds out from all its members.
+    plan: ValidationPlan | None = None
+    unlabelled: Inputs | None = None
+    earlier: Predictor | None = None  # that a warm start continues
+    wanted: Query | None = None
+
+    @property
+    def query(self) -> Query:
+        """The scores that the held-out rows need: by default, those of calibration."""
+        return self.wanted or calibration_query(self.data.space)
+
+    @property
+    def validation(self) -> Inputs | None:
+        return None if self.plan is None else self.plan.validation
 
 
 def training_set(

@@ -15,8 +15,8 @@ from skhtc._graph.outline import SEP, Node, Outline, clean, split_path
 from skhtc._graph.walking import walk_depth_first
 from skhtc._labels.encoding import SEP_RULE, encode
 from skhtc._labels.parsing import parse_y
+from skhtc._utils.checks import BOOLEAN, NONE, check_same_length, integer, one_of
 from skhtc._utils.ragged import Array, object_array
-from skhtc._utils.validation import BOOLEAN, NONE, check_same_length, integer, one_of
 from skhtc.hierarchy import _relabelling
 from skhtc.hierarchy._codes import outline_codes
 from skhtc.hierarchy._diff import HierarchyDiff, compare

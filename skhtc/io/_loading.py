@@ -5,9 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from skhtc._graph.graph import Graph
+from skhtc._inputs.schema import InputSchema
 from skhtc._labels.codec import LabelCodec
 from skhtc._storage.folder import damaged, read_folder
 from skhtc._storage.parts import Part, unpack
+from skhtc._tfidf.text_features import TextFeatures
 from skhtc._utils.global_state import keeping_global_state
 from skhtc.base._handle import Handle
 from skhtc.base._parameters import parameters_from_part
@@ -17,8 +19,6 @@ from skhtc.hierarchy import Hierarchy
 from skhtc.io import _format_1, _format_2
 from skhtc.linear._estimator import LocalPerNodeLinear
 from skhtc.semantic._estimator import SemanticClassifier
-from skhtc.text._schema import InputSchema
-from skhtc.text._transformer import TextFeatures
 
 
 def load(folder: str | os.PathLike[str]) -> Any:

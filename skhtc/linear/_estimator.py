@@ -1,28 +1,31 @@
 """A linear classifier at each node."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
 
-from skhtc._decisions.query import HeldOut, Query
 from skhtc._graph.outline import SEP
 from skhtc._labels.space import LabelSpace
 from skhtc._labels.training_set import TrainingSet
 from skhtc._local.search import STOP
+from skhtc._scorers.mentions import Mentions
+from skhtc._solver.classifiers import LinearClassifiers, SolverOptions
+from skhtc._solver.fitting import BranchTrainer
+from skhtc._solver.foreign import check_takes_weights
+from skhtc._stacking.reranker import Reranker
+from skhtc._stacking.scorer import Corpus, Scorer
 from skhtc._storage.parts import Part
-from skhtc._utils import validation as check
+from skhtc._tfidf.features import Features, has_long_texts
+from skhtc._tfidf.text_features import TextFeatures
+from skhtc._utils import checks as check
 from skhtc._utils.progress import shows_progress
 from skhtc._utils.ragged import Array
 from skhtc.base._estimator import documented
 from skhtc.hierarchy import Hierarchy
-from skhtc.linear._base import CLASSIFIER, FEATURE_RULES, FeatureClassifier, FeatureModel
-from skhtc.linear._fitting import Trainer
-from skhtc.linear._foreign import check_takes_weights
-from skhtc.linear._model import LinearClassifiers, SolverOptions
-from skhtc.text._features import Features, has_long_texts
-from skhtc.text._transformer import TextFeatures
+from skhtc.linear._base import CLASSIFIER, FEATURE_RULES, FeatureClassifier
+from skhtc.linear._model import FeatureModel, matrix_of
 
 
 @documented
@@ -51,6 +54,8 @@ class LocalPerNodeLinear(FeatureClassifier):
         A node's negatives: the other documents of its parent, or all other documents.
     features : TextFeatures, optional
         How raw text is vectorised. By default ``TextFeatures()``.
+    {mentions}
+        So ``calibrate=False``, which holds none out, turns it off.
     tol : float, default=0.05
         The solver stops when its estimate of the duality gap is this share of the objective.
     max_iter : int, default=1000
@@ -95,6 +100,7 @@ class LocalPerNodeLinear(FeatureClassifier):
             ),
         ),
         "negatives": check.one_of("siblings", "all"),
+        "mentions": check.BOOLEAN,
         "tol": check.POSITIVE,
         "max_iter": check.integer(1),
         "prune": check.number(0) | check.AUTO,
@@ -109,6 +115,7 @@ class LocalPerNodeLinear(FeatureClassifier):
         class_weight: str | Mapping[Any, float] | None = None,
         negatives: str = "siblings",
         features: TextFeatures | None = None,
+        mentions: bool = True,
         tol: float = 0.05,
         max_iter: int = 1000,
         prune: float | str = "auto",
@@ -132,6 +139,7 @@ class LocalPerNodeLinear(FeatureClassifier):
         self.class_weight = class_weight
         self.negatives = negatives
         self.features = features
+        self.mentions = mentions
         self.tol = tol
         self.max_iter = max_iter
         self.prune = prune
@@ -167,6 +175,7 @@ class LocalPerNodeLinear(FeatureClassifier):
         """
         published: dict[str, Any] = {
             "C": 1.0,
+            "mentions": False,
             "decoder": "top_down",
             "threshold": 0.5,
             "calibrate": False,
@@ -178,25 +187,24 @@ class LocalPerNodeLinear(FeatureClassifier):
         if not isinstance(self.estimator, str) and self.C != "auto":
             raise ValueError("C is for 'svm' and 'lr'. Set it on your classifier: estimator__C.")
 
-    def _fit_model(
-        self, data: TrainingSet, seed: int, query: Query
-    ) -> tuple[FeatureModel, HeldOut | None]:
-        is_built_in = isinstance(self.estimator, str)
+    def _scorers(self) -> list[type[Scorer]]:
+        return [Mentions] if self.mentions else []
+
+    def _fit_classifiers(self, corpus: Corpus, folds: list[Array]) -> Iterator[Any]:
+        data, is_built_in = corpus.data, isinstance(self.estimator, str)
         if not is_built_in and (self.class_weight is not None or (data.weights != 1).any()):
             check_takes_weights(self.estimator)
-        features, X = self._vectorise(data)
-        trainer = Trainer(
+        trainer = BranchTrainer(
             self._solver_options(data) if is_built_in else self.estimator,
-            seed,
+            corpus.seed,
             self.n_jobs,
             negatives=self.negatives,
             is_balanced=self.class_weight == "balanced",
             node_weights=self._node_weights(),
             verbose=shows_progress(self.verbose),
         )
-        folds = self._folds(data, seed)
-        classifiers = trainer.fit(X, data, folds, has_unit_rows=features is not None)
-        return self._score_folds(classifiers, features, X, data, folds, query)
+        has_unit_rows = corpus.features is not None
+        return trainer.fit(matrix_of(corpus.documents), data, folds, has_unit_rows=has_unit_rows)
 
     def _solver_options(self, data: TrainingSet) -> SolverOptions:
         is_bayesian = bool(self.naive_bayes)
@@ -226,8 +234,9 @@ class LocalPerNodeLinear(FeatureClassifier):
     def _restore_model(self, features: Any, model: Part, space: LabelSpace) -> FeatureModel:
         features = features and Features.from_part(features)
         n_features = features.n_features if features else self.n_features_in_
-        classifiers = LinearClassifiers.from_part(model, space, n_features)
-        return FeatureModel(features, classifiers, self.n_jobs)
+        classifiers = LinearClassifiers.from_part(model, space=space, n_features=n_features)
+        reranker = model["reranker"] and Reranker.from_part(model["reranker"], space=space)
+        return FeatureModel(features, classifiers, self.n_jobs, reranker)
 
     @property
     def _classifiers(self) -> Any:

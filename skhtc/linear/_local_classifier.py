@@ -6,18 +6,19 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from skhtc._decisions.query import HeldOut, Query
 from skhtc._graph.outline import SEP
-from skhtc._labels.training_set import TrainingSet
-from skhtc._utils import validation as check
+from skhtc._solver.fitting import BranchTrainer
+from skhtc._solver.foreign import check_takes_weights, explaining_failure
+from skhtc._stacking.scorer import Corpus
+from skhtc._tfidf.text_features import TextFeatures
+from skhtc._utils import checks as check
 from skhtc._utils.progress import shows_progress
+from skhtc._utils.ragged import Array
 from skhtc.base._estimator import documented
 from skhtc.hierarchy import Hierarchy
-from skhtc.linear._base import CLASSIFIER, FEATURE_RULES, FeatureClassifier, FeatureModel
-from skhtc.linear._fitting import Trainer
-from skhtc.linear._foreign import check_takes_weights, explaining_failure
+from skhtc.linear._base import CLASSIFIER, FEATURE_RULES, FeatureClassifier
+from skhtc.linear._model import matrix_of
 from skhtc.linear._multiclass import MulticlassClassifiers
-from skhtc.text._transformer import TextFeatures
 
 
 @documented
@@ -99,32 +100,21 @@ class LocalClassifier(FeatureClassifier):
         self.random_state = random_state
         self.verbose = verbose
 
-    def _fit_model(
-        self, data: TrainingSet, seed: int, query: Query
-    ) -> tuple[FeatureModel, HeldOut | None]:
+    def _fit_classifiers(self, corpus: Corpus, folds: list[Array]) -> Iterator[Any]:
         estimator = LogisticRegression(C=10) if self.estimator is None else self.estimator
+        data, X, seed = corpus.data, matrix_of(corpus.documents), corpus.seed
         if (data.weights != 1).any():
             check_takes_weights(estimator)
-        (features, X), folds = self._vectorise(data), self._folds(data, seed)
         verbose = shows_progress(self.verbose)
-
-        def fit_each() -> Iterator[MulticlassClassifiers]:
-            for fold in [*folds, np.zeros(0, dtype=int)]:
-                rows = np.setdiff1d(data.trainable, fold)
-                with explaining_failure(estimator, data.graph):
-                    yield MulticlassClassifiers.fit(
-                        estimator,
-                        X.values[rows],
-                        data.labels_of(rows),
-                        self.per,
-                        seed,
-                        self.n_jobs,
-                        verbose,
-                    )
-
-        classifiers = fit_each()
         if data.multilabel:
             negatives = "siblings" if self.per == "parent" else "all"
-            trainer = Trainer(estimator, seed, self.n_jobs, negatives, verbose=verbose)
-            classifiers = trainer.fit(X, data, folds, has_unit_rows=False)
-        return self._score_folds(classifiers, features, X, data, folds, query)
+            trainer = BranchTrainer(estimator, seed, self.n_jobs, negatives, verbose=verbose)
+            yield from trainer.fit(X, data, folds, has_unit_rows=False)
+            return
+        for fold in [*folds, np.zeros(0, dtype=int)]:
+            rows = np.setdiff1d(np.arange(len(data)), fold)
+            examples = X.values[rows], data.labels_of(rows)
+            with explaining_failure(estimator, data.graph):
+                yield MulticlassClassifiers.fit(
+                    estimator, *examples, self.per, seed, self.n_jobs, verbose
+                )

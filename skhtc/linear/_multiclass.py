@@ -12,12 +12,12 @@ from sklearn.utils.parallel import Parallel, delayed
 from skhtc._decisions.query import Query
 from skhtc._labels.training_set import TrainingSet
 from skhtc._local.branches import Branches
+from skhtc._solver.classifiers import SVM_SLOPE
+from skhtc._solver.foreign import as_accepted, check_no_nan, fit_or_stand_in, one_feature_each
 from skhtc._storage.parts import Part, needs_pickle
 from skhtc._utils.progress import with_progress
 from skhtc._utils.ragged import Array, SparseRows
 from skhtc._utils.regression import softmax
-from skhtc.linear._foreign import as_accepted, check_no_nan, fit_or_stand_in, one_feature_each
-from skhtc.linear._model import SVM_SLOPE
 
 
 class Choice(NamedTuple):

@@ -10,7 +10,7 @@ from skhtc._graph.graph import Graph
 from skhtc._labels.encoding import choose_separator, encode_together, locate
 from skhtc._labels.form import ParsedY
 from skhtc._labels.parsing import parse_y
-from skhtc._utils import validation as check
+from skhtc._utils import checks as check
 from skhtc._utils.ragged import Array
 from skhtc.hierarchy import Hierarchy
 

@@ -9,7 +9,7 @@ from skhtc._graph.outline import SEP
 from skhtc._labels.encoding import choose_separator, encode_together, locate
 from skhtc._labels.form import ParsedY
 from skhtc._labels.parsing import parse_y
-from skhtc._utils import validation as check
+from skhtc._utils import checks as check
 from skhtc._utils.docstrings import fill_docstring
 from skhtc._utils.ragged import Array, SparseRows, object_array
 from skhtc._utils.selection import top

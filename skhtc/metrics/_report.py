@@ -8,7 +8,7 @@ import pandas as pd
 from skhtc._graph.graph import Graph
 from skhtc._graph.outline import SEP
 from skhtc._graph.walking import walk_depth_first
-from skhtc._utils import validation as check
+from skhtc._utils import checks as check
 from skhtc._utils.ragged import Array
 from skhtc._utils.strings import printable
 from skhtc.hierarchy import Hierarchy

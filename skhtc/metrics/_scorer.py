@@ -7,7 +7,7 @@ from typing import Any
 from sklearn import get_config
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from skhtc._utils import validation as check
+from skhtc._utils import checks as check
 from skhtc.metrics import _probabilities, _ranking, _scores
 from skhtc.metrics._wrappers import final_estimator, final_estimator_and_input
 

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.exceptions import UndefinedMetricWarning
 
 from skhtc._graph.outline import SEP
-from skhtc._utils import validation as check
+from skhtc._utils import checks as check
 from skhtc.hierarchy import Hierarchy
 from skhtc.metrics._comparison import Comparison
 from skhtc.metrics._docs import documented

@@ -11,7 +11,7 @@ from skhtc._labels.encoding import choose_separator, encode_together
 from skhtc._labels.form import ParsedY
 from skhtc._labels.parsing import parse_y
 from skhtc._labels.splitting import deal, stratify
-from skhtc._utils import validation as check
+from skhtc._utils import checks as check
 from skhtc._utils.ragged import Array
 from skhtc.hierarchy import Hierarchy
 

@@ -11,7 +11,7 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from skhtc._labels.codec import read_training_labels
 from skhtc._labels.space import LabelSpace
-from skhtc._utils import validation as check
+from skhtc._utils import checks as check
 from skhtc._utils.docstrings import fill_docstring
 from skhtc._utils.ragged import Array
 from skhtc.hierarchy import Hierarchy

@@ -1,30 +1,23 @@
 """What the neural estimators share: parameters of the loop, and setting it up."""
 
-import math
-from abc import abstractmethod
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from dataclasses import replace
-from typing import Any, NamedTuple, Self
-
-import joblib
-import numpy as np
+from collections.abc import Callable
+from dataclasses import fields, replace
+from typing import Any, ClassVar, Self
 
 from skhtc._decisions.precision import check_enough_rows
-from skhtc._decisions.query import HeldOut, Query
+from skhtc._decisions.query import HeldOut
+from skhtc._encoders.hardware import Hardware
+from skhtc._labels.space import LabelSpace
 from skhtc._labels.training_set import TrainingSet
-from skhtc._utils import validation as check
+from skhtc._labels.validation import ValidationPlan
+from skhtc._storage.parts import Part
+from skhtc._utils import checks as check
 from skhtc._utils.docstrings import fill_docstring
-from skhtc._utils.memory import cache_folder
-from skhtc._utils.progress import Progress, shows_progress
-from skhtc._utils.ragged import Array
-from skhtc._version import __version__
 from skhtc.base._docs import SHARED_DOCS
 from skhtc.base._estimator import HierarchicalClassifier
-from skhtc.neural._checkpoint import Checkpoints
-from skhtc.neural._training import Recipe, Trainer
-from skhtc.text._hardware import Hardware
-from skhtc.text._tokens import Sequences
+from skhtc.base._problem import FitRequest
+from skhtc.neural._network import NeuralModel
+from skhtc.neural._settings import LoopSettings, Run
 
 SHARE = check.number(0, 1, closed="left")
 
@@ -54,8 +47,9 @@ weight_decay : float, default=0.01
     How strongly AdamW shrinks the weights.
 validation_fraction : float or "auto", default="auto"
     The share of documents held out for early stopping and calibration, unless `fit` gets
-    `X_val`. "auto" is 5%, between 50 and 5,000 documents. Under 300, it trains on
-    all of them, and calibrates on an extra model that leaves out a third.
+    `X_val`. "auto" is 5%, between 50 and 5,000 documents, or 15% up to 1,500 if that is more and
+    they also weigh scorers. Under 300, it trains on all of them, and calibrates on an extra model
+    that leaves out a third.
 patience : int or None, default=5
     Stop after this many epochs without a better validation hF1. The best epoch is kept;
     of epochs within half a standard error of the best, the last.
@@ -71,133 +65,68 @@ compile : bool, default=False
 
 documented = fill_docstring(shared_loop=_LOOP_PARAMETERS, **SHARED_DOCS)
 
-_MOST_AUTO_EPOCHS = 40
 # These do not change what the network learns.
 _NOT_OF_TRAINING = {
     *("decoder", "threshold", "min_confidence", "target_precision", "calibrate", "verbose"),
     *("checkpoint", "memory", "hierarchy", "random_state", "encoder", "embeddings"),
     *("min_depth", "reject_share", "sep", "multilabel", "revision", "warm_start"),
+    *("word_model", "mentions"),
 }
 
-
-class Run(NamedTuple):
-    """One training of a network, on the `rows` of `data` that are not held out."""
-
-    data: TrainingSet
-    rows: Array
-    hardware: Hardware
-    seed: int
-    query: Query  # for the held-out rows
+Training = Callable[[Run], tuple[Any, HeldOut | None]]
 
 
 class NeuralClassifier(HierarchicalClassifier):
-    epochs: int | str
-    batch_size: int | str
-    gradient_accumulation: int
-    schedule: str
-    weight_decay: float
-    token_dropout: float | str
+    _model_type: ClassVar[type[NeuralModel]]
     validation_fraction: float | str
-    patience: int | None
-    checkpoint: Any
     device: str
     precision: str
-    compile: bool
     target_precision: float | None
 
-    @abstractmethod
-    def _train(self, run: Run, **extra: Any) -> tuple[Any, HeldOut | None]:
-        """Train a `NeuralModel`, and score the held-out rows if there are any."""
+    def _is_costly(self) -> bool:
+        return True
 
-    def _fit_model(
-        self, data: TrainingSet, seed: int, query: Query, **extra: Any
-    ) -> tuple[Any, HeldOut | None]:
-        hardware = Hardware.for_training(self.device, self.precision)
-        seed = hardware.agree_on(seed)
+    def _settings(self, kind: Any, **others: Any) -> Any:
+        """A dataclass with these fields, and the parameters of the same names in the rest."""
+        names = (field.name for field in fields(kind) if field.name not in others)
+        return kind(**others, **{name: getattr(self, name) for name in names})
 
-        def train(data: TrainingSet, held_out: Array | None) -> tuple[Any, HeldOut | None]:
-            rows = data.trainable if held_out is None else np.setdiff1d(data.trainable, held_out)
-            run = Run(replace(data, held_out=held_out), rows, hardware, seed, query)
-            return self._train(run, **extra)
+    @property
+    def _loop(self) -> LoopSettings:
+        parameters = self.get_params(deep=False).items()
+        of_training = {name: repr(v) for name, v in parameters if name not in _NOT_OF_TRAINING}
+        return self._settings(LoopSettings, of_training=of_training)
 
-        rows, needs_extra_model = self._choose_held_out(data, seed, **extra)
-        self._check_can_keep_promises(rows, **extra)
-        if rows is None or not needs_extra_model:
-            return train(data, rows)
-        others = data.take(np.setdiff1d(data.trainable, rows))
-        held_out = HeldOut(train(others, None)[0].scores(data.X.take(rows), query), rows)
-        return train(data, None)[0], held_out
-
-    def _choose_held_out(
-        self, data: TrainingSet, seed: int, **extra: Any
-    ) -> tuple[Array | None, bool]:
-        """The rows to calibrate on, and whether only an extra model goes without them."""
-        if self.validation_fraction != "auto" or not data.is_too_small_to_spare_rows:
-            return data.hold_out(self.validation_fraction, seed), False
-        is_wanted = self.calibrate or data.held_out is not None
-        return data.hold_out_for_an_extra_fit(seed) if is_wanted else None, True
-
-    def _check_can_keep_promises(self, held_out: Array | None, **extra: Any) -> None:
-        """Before training, which may take hours."""
-        if self.target_precision is not None:
-            check_enough_rows(self.target_precision, 0 if held_out is None else len(held_out))
-
-    def _batch_size(self, n_rows: int) -> int:
-        return (
-            min(max(n_rows // 50, 8), 64)
-            if isinstance(self.batch_size, str)
-            else int(self.batch_size)
+    def _plan(self, data: TrainingSet, seed: int, *, for_stacking: bool = False) -> ValidationPlan:
+        plan = ValidationPlan.hold_out(
+            data, self.validation_fraction, seed, for_stacking=for_stacking
         )
+        return ValidationPlan(data, []) if plan.scheme == "folds" and not self.calibrate else plan
 
-    def _count_epochs(self, n_rows: int, usual: int, fewest_steps: int = 300) -> int:
-        """`epochs` or, for "auto", the usual number, raised until small data gets enough steps."""
-        if not isinstance(self.epochs, str):
-            return int(self.epochs)
-        n_steps = math.ceil(n_rows / (self._batch_size(n_rows) * self.gradient_accumulation))
-        return max(usual, min(math.ceil(fewest_steps / n_steps), _MOST_AUTO_EPOCHS))
-
-    def _fingerprint(self, data: TrainingSet, *inputs: Any, ignore: tuple[str, ...] = ()) -> str:
-        """A hash of everything that training depends on."""
-        settings = {
-            name: repr(value)
-            for name, value in self.get_params(deep=False).items()
-            if name not in _NOT_OF_TRAINING and name not in ignore
-        }
-        labels = data.indicator.indptr, data.indicator.indices, data.graph.outline()
-        split = data.weights, data.held_out, data.n_validation
-        return joblib.hash((__version__, type(self).__name__, settings, labels, split, inputs))
-
-    @contextmanager
-    def _trainer(
+    def _train_by_plan(
         self,
-        run: Run,
-        sequences: Sequences,
+        request: FitRequest,
+        choose_plan: Callable[[TrainingSet, int], ValidationPlan],
+        train: Training,
         *,
-        key: str,
-        n_passes: float,
-        usual_dropout: float,
-        advice: str,
-    ) -> Iterator[Trainer]:
-        data, rows, hardware, seed, _ = run
-        recipe = Recipe(
-            self._batch_size(len(rows)),
-            self.gradient_accumulation,
-            self.schedule,
-            self.weight_decay,
-            usual_dropout if isinstance(self.token_dropout, str) else self.token_dropout,
-            self.patience,
-            self.compile,
-        )
-        is_first = hardware.rank == 0
-        checkpoints = Checkpoints(cache_folder(self.checkpoint), key, is_first)
-        is_visible = shows_progress(self.verbose) and is_first
-        progress = Progress(
-            n_passes * len(rows), is_visible, advice if hardware.device.type == "cpu" else None
-        )
-        with closing(progress):
-            trainer = Trainer(data, rows, sequences, recipe, hardware, seed, progress, checkpoints)
-            yield trainer
-        checkpoints.remove()
+        has_calibration: bool = False,
+    ) -> tuple[Any, HeldOut | None]:
+        """`train` gives a `NeuralModel`, and the scores of a run's held-out rows if it has any."""
+        hardware = Hardware.for_training(self.device, self.precision)
+        data, seed = request.data, hardware.agree_on(request.seed)
+        plan = choose_plan(data, seed) if request.plan is None else request.plan
+        if self.target_precision is not None and not has_calibration:  # before hours of training
+            check_enough_rows(self.target_precision, len(plan))
+        run = Run(data, plan, hardware, seed, request.query)
+        model, held_out = train(run)
+        if plan.scheme != "folds" or not plan.parts:
+            return model, held_out
+        final, _ = train(run._replace(plan=ValidationPlan(data, [])))
+        return final.validated_by(model), held_out
+
+    def _restore_model(self, features: Part, model: Part, space: LabelSpace) -> NeuralModel:
+        context = {"space": space, "device": self.device, "precision": self.precision}
+        return self._model_type.from_parts(features, model, **context)
 
     @property
     def history_(self) -> list[dict[str, Any]]:

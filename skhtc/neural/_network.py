@@ -5,21 +5,23 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from skhtc._decisions.query import Query, Scores
+from skhtc._decisions.query import NOTHING_KNOWN, Query, Scores
+from skhtc._encoders.batching import split_by_size
+from skhtc._encoders.encoder import TokenStates
+from skhtc._encoders.hardware import Hardware
+from skhtc._encoders.tokens import SampledTokens, Sequences, Tokenizer
+from skhtc._inputs.inputs import Inputs
+from skhtc._storage.fields import Stored, stored
+from skhtc._storage.parts import Part
 from skhtc._utils.forks import fork_safe
-from skhtc._utils.ragged import Array, SparseRows
+from skhtc._utils.ragged import Array, SparseRows, restoring_order
 from skhtc.base._model import Model
-from skhtc.text._batching import split_by_size
-from skhtc.text._hardware import Hardware
-from skhtc.text._inputs import Inputs
-from skhtc.text._token_states import TokenStates
-from skhtc.text._tokens import SampledTokens, Sequences, Tokenizer
 
 Weights = dict[str, Array]
 Batches = Sequences | SampledTokens | TokenStates
@@ -71,6 +73,24 @@ def infer(
         yield group, run_batch(network, sequences, group, hardware, function or network)
 
 
+def infer_arrays(
+    network: Network,
+    sequences: Batches,
+    rows: Array,
+    hardware: Hardware,
+    function: Callable[..., Any],
+    report: Callable[[int], None] = lambda n_rows: None,
+) -> list[Array]:
+    """The tensor or tensors that `function` makes of `rows`, which are sorted, on the host."""
+    groups, outputs = [], []
+    for group, output in infer(network, sequences, rows, hardware, function):
+        tensors = output if isinstance(output, tuple) else (output,)
+        groups.append(group)
+        outputs.append([tensor.float().cpu().numpy() for tensor in tensors])
+        report(len(group))
+    return [np.concatenate(parts)[restoring_order(groups)] for parts in zip(*outputs, strict=True)]
+
+
 def group_rows(
     network: Network, sequences: Batches, rows: Array, hardware: Hardware
 ) -> list[Array]:
@@ -111,17 +131,17 @@ def score_rows(
 
 
 @dataclass(kw_only=True)
-class NeuralModel(Model):
+class NeuralModel(Model, Stored):
     """A fitted network as plain data, from which the torch module is built when first needed.
 
     So a model pickles, copies and saves alike from any device.
     """
 
     tokenizer: Tokenizer
-    weights: Weights
+    weights: Weights = stored("weights")
     device: str
     precision: str
-    history: list[dict[str, Any]]
+    history: list[dict[str, Any]] = stored("history")
 
     @abstractmethod
     def build(self) -> Network:
@@ -138,16 +158,25 @@ class NeuralModel(Model):
         network.load_weights(self.weights)
         return network.to(hardware.device).eval(), hardware
 
-    def check_weights(self) -> None:
-        """Build the network now, so that weights that do not fit it show at once."""
-        _ = self.running
+    def to_parts(self) -> tuple[Part, Part]:
+        return self.tokenizer.to_part(), self.to_part()
+
+    @classmethod
+    def from_parts(cls, features: Part, part: Part, **context: Any) -> Self:
+        model = cls.from_part(part, tokenizer=Tokenizer.from_part(features), **context)
+        _ = model.running  # so that weights that do not fit the network show at once
+        return model
 
     def texts(self, X: Inputs) -> list[str]:
         return X.texts(self.tokenizer.max_length)
 
-    def score_tokens(self, tokens: Sequences, X: Inputs, query: Query) -> SparseRows:
+    def validated_by(self, extra: Self) -> Self:
+        """With whatever its held-out rows taught a model that was trained on the others."""
+        return self
+
+    def score_tokens(self, tokens: Sequences, X: Inputs, query: Query) -> Scores:
         network, hardware = self.running
-        return score_rows(network, tokens, np.arange(len(X)), hardware, query)
+        return Scores.of(score_rows(network, tokens, np.arange(len(X)), hardware, query))
 
     @fork_safe
     def scores(self, X: Inputs, query: Query) -> Scores:
@@ -156,7 +185,8 @@ class NeuralModel(Model):
         scores = self.score_tokens(tokens, X, query)
         # Unknown words become padding in a model that has its own vocabulary.
         is_unknown = np.maximum.reduceat(tokens.items, tokens.bounds[:-1]) == 0
-        return Scores.of(scores, is_unknown | self.tokenizer.cannot_read(texts))
+        scores.familiarity[is_unknown | self.tokenizer.cannot_read(texts)] = NOTHING_KNOWN
+        return scores
 
     @fork_safe
     def run_on(self, text: str, method: str) -> Any:

@@ -2,8 +2,8 @@
 
 import inspect
 import time
-from collections.abc import Callable
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -15,36 +15,29 @@ from torch.nn.parallel import DistributedDataParallel
 
 from skhtc._decisions.decisions import Decisions, calibration_query
 from skhtc._decisions.query import HeldOut, Query, Scores
+from skhtc._encoders.batching import split_by_size, training_batches
+from skhtc._encoders.hardware import Hardware
+from skhtc._encoders.tokens import SampledTokens, Sequences
 from skhtc._labels.training_set import TrainingSet
-from skhtc._utils.progress import Progress
+from skhtc._labels.validation import ValidationPlan
+from skhtc._utils.memory import cache_folder
+from skhtc._utils.progress import Progress, shows_progress
 from skhtc._utils.ragged import Array, SparseRows
 from skhtc.metrics._comparison import Comparison
 from skhtc.metrics._scores import score_comparison
 from skhtc.neural._checkpoint import Checkpoints
 from skhtc.neural._network import Batches, Network, score_rows
-from skhtc.text._batching import split_by_size, training_batches
-from skhtc.text._hardware import Hardware
-from skhtc.text._tokens import SampledTokens, Sequences
+from skhtc.neural._settings import LoopSettings
 
 # Each document's loss, from the network's output for some rows.
 Loss = Callable[[Any, Array], Tensor]
 
-_RAMP = 0.06
+RAMP = 0.06  # the share of the steps over which the learning rate rises
 # torch 2.13 renamed this argument.
 _IS_RENAMED = "forward_sync_buffers" in inspect.signature(DistributedDataParallel).parameters
 _WITHOUT_SHARING_BUFFERS: dict[str, Any] = {
     "forward_sync_buffers" if _IS_RENAMED else "broadcast_buffers": False
 }
-
-
-class Recipe(NamedTuple):
-    batch_size: int
-    gradient_accumulation: int
-    schedule: str
-    weight_decay: float
-    token_dropout: float
-    patience: int | None
-    compile: bool
 
 
 class Stage(NamedTuple):
@@ -55,14 +48,21 @@ class Stage(NamedTuple):
     learning_rates: list[tuple[list[Tensor], float]]
 
 
+class HeldOutTexts(NamedTuple):
+    plan: ValidationPlan
+    sequences: Batches  # of the plan's source
+
+
 @dataclass
 class Trainer:
-    """Trains networks on the rows of `data` that are not held out."""
+    """Trains networks on some `rows` of `data`, and validates them on the held-out texts."""
 
+    settings: LoopSettings
     data: TrainingSet
     rows: Array
     sequences: Sequences | SampledTokens
-    recipe: Recipe
+    held_out: HeldOutTexts
+    token_dropout: float  # unless the settings give another
     hardware: Hardware
     seed: int
     progress: Progress
@@ -84,9 +84,7 @@ class Trainer:
             raise ValueError("checkpoint must be a folder that every rank can read.")
         while len(records) < stage.epochs and not self._is_out_of_patience(records):
             records.append(self._run_epoch(network, stage, step, len(records) + 1))
-            if self.data.held_out is not None and _is_as_good_as_any(
-                records, len(self.data.held_out)
-            ):
+            if self.held_out.plan and _is_as_good_as_any(records, len(self.held_out.plan)):
                 best = {k: t.detach().clone() for k, t in network.state_dict().items()}
             state = {name: part.state_dict() for name, part in parts.items()}
             self.checkpoints.write(stage.name, {"records": records, "best": best, **state})
@@ -97,13 +95,13 @@ class Trainer:
         self.history += records
 
     def _is_out_of_patience(self, records: list[dict[str, Any]]) -> bool:
-        if self.data.held_out is None or self.recipe.patience is None or not records:
+        if not self.held_out.plan or self.settings.patience is None or not records:
             return False
         scores = [record["validation_score"] for record in records]
         has_not_moved = min(scores) == max(scores) < 1  # common in the first, short epochs
         return (
             not has_not_moved
-            and len(scores) - 1 - scores.index(max(scores)) >= self.recipe.patience
+            and len(scores) - 1 - scores.index(max(scores)) >= self.settings.patience
         )
 
     def _run_epoch(
@@ -136,16 +134,16 @@ class Trainer:
             )
         return record
 
-    def score_held_out(
-        self, network: Network, query: Query, batches: Batches | None = None
-    ) -> HeldOut | None:
-        if (rows := self.data.held_out) is None:
+    def score_held_out(self, network: Network, query: Query) -> HeldOut | None:
+        plan, sequences = self.held_out
+        if not plan:
             return None
-        scores = score_rows(network, batches or self.sequences, rows, self.hardware, query)
-        return HeldOut(Scores.of(scores), rows)
+        return HeldOut(
+            Scores.of(score_rows(network, sequences, plan.rows, self.hardware, query)), plan
+        )
 
     def _judge(self, held_out: HeldOut) -> float:
-        graph, labels = self.data.graph, self.data.labels_of(held_out.rows)
+        graph, labels = self.data.graph, held_out.plan.source.labels_of(held_out.plan.rows)
         if self.data.multilabel:
             decisions = Decisions.uncalibrated(self.data.space)
             answers = decisions.cut(decisions.probabilities(held_out.scores, whole=False), 0.5)
@@ -154,6 +152,22 @@ class Trainer:
         predicted = graph.close(answers.to_csr(len(graph)))
         comparison = Comparison(graph, labels.indicator, predicted, labels.weights)
         return score_comparison(comparison, "F1", 1.0, "micro", 0)
+
+
+@contextmanager
+def monitoring(
+    settings: LoopSettings, hardware: Hardware, key: str, work: float, advice: str
+) -> Iterator[tuple[Progress, Checkpoints]]:
+    """A fit's progress bar, and its checkpoints, which are removed once it has succeeded."""
+    is_first = hardware.rank == 0
+    checkpoints = Checkpoints(cache_folder(settings.checkpoint), key, is_first)
+    is_visible, is_on_cpu = (
+        shows_progress(settings.verbose) and is_first,
+        hardware.device.type == "cpu",
+    )
+    with closing(Progress(work, is_visible, advice if is_on_cpu else None)) as progress:
+        yield progress, checkpoints
+    checkpoints.remove()
 
 
 def _is_as_good_as_any(records: list[dict[str, Any]], n_held_out: int) -> bool:
@@ -169,9 +183,11 @@ class _Stepper:
     """Makes one optimiser step. Nothing in it waits for the device."""
 
     def __init__(self, trainer: Trainer, network: Network, stage: Stage) -> None:
-        recipe, hardware = trainer.recipe, trainer.hardware
+        settings, hardware = trainer.settings, trainer.hardware
         self.trainer, self.network, self.loss = trainer, network, stage.loss
-        self.size = recipe.batch_size * recipe.gradient_accumulation
+        self.size = settings.rows_in_a_step(len(trainer.rows))
+        is_auto = isinstance(settings.token_dropout, str)
+        self.token_dropout: Any = trainer.token_dropout if is_auto else settings.token_dropout
         self.lengths = trainer.sequences.lengths
         weights = trainer.data.weights
         self.weights = (weights / weights[trainer.rows].mean()).astype(np.float32)
@@ -179,15 +195,17 @@ class _Stepper:
             {"params": tensors, "lr": rate} for tensors, rate in stage.learning_rates if tensors
         ]
         is_fused = hardware.device.type != "mps"  # there it would ignore the loss's scale
-        self.optimizer = torch.optim.AdamW(groups, weight_decay=recipe.weight_decay, fused=is_fused)
+        self.optimizer = torch.optim.AdamW(
+            groups, weight_decay=settings.weight_decay, fused=is_fused
+        )
         n_steps = stage.epochs * -(-len(trainer.rows) // self.size)
 
         def share_of_rate(step: int) -> float:
-            falling = (n_steps - step) / ((1 - _RAMP) * n_steps)
+            falling = (n_steps - step) / ((1 - RAMP) * n_steps)
             return (
                 1.0
-                if recipe.schedule == "constant"
-                else min(1.0, (step + 1) / (_RAMP * n_steps), falling)
+                if settings.schedule == "constant"
+                else min(1.0, (step + 1) / (RAMP * n_steps), falling)
             )
 
         self.schedule = torch.optim.lr_scheduler.LambdaLR(self.optimizer, share_of_rate)
@@ -204,7 +222,7 @@ class _Stepper:
             self.forward = DistributedDataParallel(
                 network, find_unused_parameters=True, **_WITHOUT_SHARING_BUFFERS
             )
-        if recipe.compile:
+        if settings.compile:
             self.forward = torch.compile(self.forward, dynamic=True)
 
     def __call__(self, batch: Array, rng: np.random.Generator) -> Tensor:
@@ -212,13 +230,13 @@ class _Stepper:
         own = batch[hardware.rank :: hardware.n_ranks]
         # A rank without rows still has to take part in the exchange of gradients.
         rows, weight = (own, 1.0) if len(own) else (batch[:1], 0.0)
-        most_rows = -(-len(rows) // trainer.recipe.gradient_accumulation)
+        most_rows = -(-len(rows) // trainer.settings.gradient_accumulation)
         most_tokens = min(network.most_tokens, most_rows * int(self.lengths[rows].max()))
         groups = split_by_size(rows, self.lengths, most_tokens)
         total = torch.zeros((), device=hardware.device)
         for group in groups:
             is_shared = group is groups[-1] or hardware.n_ranks == 1
-            padded = trainer.sequences.pad(group, trainer.recipe.token_dropout, rng)
+            padded = trainer.sequences.pad(group, self.token_dropout, rng)
             with nullcontext() if is_shared else self.forward.no_sync():
                 with hardware.autocast():
                     output = self.forward(*network.inputs(*padded, hardware))

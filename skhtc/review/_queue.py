@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from skhtc._decisions.restriction import Restriction
 from skhtc._graph.graph import Graph
 from skhtc._labels.codec import NO_LABEL, LabelCodec
-from skhtc._utils import validation as check
+from skhtc._utils import checks as check
 from skhtc._utils.ragged import Array, SparseRows, object_array
 from skhtc._utils.selection import top
 from skhtc.base._estimator import HierarchicalClassifier, documented

@@ -9,27 +9,28 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import Tags
 
-from skhtc._decisions.query import HeldOut, Query
+from skhtc._decisions.query import HeldOut
+from skhtc._encoders.language import choose_encoder
+from skhtc._encoders.pretrained import ENCODER, MAX_LENGTH, PROMPT, REVISION, USUAL_LENGTH
+from skhtc._encoders.sentence_encoder import SentenceEncoder
 from skhtc._graph.outline import SEP
+from skhtc._inputs.inputs import Inputs, Texts
+from skhtc._inputs.schema import InputSchema
 from skhtc._labels.codec import LabelCodec
 from skhtc._labels.space import LabelSpace
 from skhtc._labels.training_set import TrainingSet
+from skhtc._scorers.corpus import SCORERS
+from skhtc._scorers.label_texts import LabelTexts
+from skhtc._scorers.mentions import Mentions
 from skhtc._storage.parts import Part
-from skhtc._utils import validation as check
+from skhtc._utils import checks as check
 from skhtc._utils.memory import cache_folder
 from skhtc._utils.progress import Progress, shows_progress
 from skhtc.base._estimator import HierarchicalClassifier, documented
-from skhtc.base._problem import Problem
+from skhtc.base._problem import FitRequest, Problem
 from skhtc.hierarchy import Hierarchy
 from skhtc.semantic._fitting import check_has_words, fit_semantic
-from skhtc.semantic._glossary import Wording
 from skhtc.semantic._model import SemanticModel
-from skhtc.semantic._signals import SIGNALS
-from skhtc.text._encoder import SentenceEncoder
-from skhtc.text._inputs import Inputs, Texts
-from skhtc.text._language import choose_encoder
-from skhtc.text._pretrained import ENCODER, MAX_LENGTH, PROMPT, REVISION, USUAL_LENGTH
-from skhtc.text._schema import InputSchema
 
 
 @documented
@@ -44,6 +45,7 @@ class SemanticClassifier(HierarchicalClassifier):
     Parameters
     ----------
     {encoder}
+    {mentions}
     memory : str, path or joblib.Memory, optional
         Where to keep the vector of each text that `fit` or a prediction sees, so that folds, grid
         candidates and later fits encode only new texts. A loaded model predicts without it.
@@ -62,7 +64,7 @@ class SemanticClassifier(HierarchicalClassifier):
     encoder_ : str
         The name or folder of the encoder in use.
     weights_ : dict
-        The weight of each signal in the blend.
+        The weight of each signal; see :doc:`/methods`.
 
     See Also
     --------
@@ -83,6 +85,7 @@ class SemanticClassifier(HierarchicalClassifier):
         "revision": REVISION,
         "prompt": PROMPT,
         "max_length": MAX_LENGTH,
+        "mentions": check.BOOLEAN,
         "memory": check.MEMORY,
         "device": check.DEVICE,
         "n_jobs": check.N_JOBS,
@@ -95,6 +98,7 @@ class SemanticClassifier(HierarchicalClassifier):
         revision: str | None = None,
         prompt: str | None = None,
         max_length: int | str = "auto",
+        mentions: bool = True,
         memory: Any = None,
         device: str = "auto",
         n_jobs: int | None = -1,
@@ -115,6 +119,7 @@ class SemanticClassifier(HierarchicalClassifier):
         self.revision = revision
         self.prompt = prompt
         self.max_length = max_length
+        self.mentions = mentions
         self.memory = memory
         self.device = device
         self.n_jobs = n_jobs
@@ -171,14 +176,14 @@ class SemanticClassifier(HierarchicalClassifier):
                 X_unlabeled = X
             if y is None and (sample_weight is not None or groups is not None):
                 raise ValueError("sample_weight and groups need y.")
-            data, problem = self._read_without_labels(X_unlabeled, X_val, y_val)
+            request, problem = self._read_without_labels(X_unlabeled, X_val, y_val)
         else:
-            data, problem = self._read(X, y, sample_weight, groups, X_val, y_val)
+            request, problem = self._read(X, y, sample_weight, groups, X_val, y_val)
         if X_unlabeled is not None:
             X_unlabeled = problem.schema.check(X_unlabeled, "X_unlabeled", owner)
-        return self._fit(data, problem, unlabelled=X_unlabeled)
+        return self._fit(replace(request, unlabelled=X_unlabeled), problem)
 
-    def _read_without_labels(self, X: Any, X_val: Any, y_val: Any) -> tuple[TrainingSet, Problem]:
+    def _read_without_labels(self, X: Any, X_val: Any, y_val: Any) -> tuple[FitRequest, Problem]:
         if self.hierarchy is None:
             raise ValueError(
                 "This requires y to be passed, but the target y is None or empty. Without labelled "
@@ -195,32 +200,26 @@ class SemanticClassifier(HierarchicalClassifier):
             codec.form = replace(codec.form, layout="collections", row_type="set")
         data = TrainingSet(inputs.take(slice(0)), nothing, nothing, np.zeros(0), graph, multilabel)
         problem = Problem(self.hierarchy, codec, schema)
-        return self._add_validation(data, problem, X_val, y_val), problem
+        return self._request(data, problem, X_val, y_val), problem
 
     def _answers_every_leaf(self) -> bool:
         return True
 
-    def _fit_model(
-        self, data: TrainingSet, seed: int, query: Query, unlabelled: Inputs | None = None
-    ) -> tuple[SemanticModel, HeldOut | None]:
-        wording = Wording.of(data.space)
-        check_has_words(wording, data.space)
-        texts = [text for X in (data.X, unlabelled) if X for text in _sample(X).texts(USUAL_LENGTH)]
-        source = choose_encoder(self.encoder, self.revision, texts, wording.texts(), self.prompt)
+    def _fit_model(self, request: FitRequest) -> tuple[SemanticModel, HeldOut | None]:
+        label_texts = LabelTexts.of(request.data.space)
+        check_has_words(label_texts)
+        samples = (_sample(X) for X in (request.data.X, request.unlabelled) if X)
+        texts = [text for X in samples for text in X.texts(USUAL_LENGTH)]
+        names = label_texts.to_encode()
+        source = choose_encoder(self.encoder, self.revision, texts, names, self.prompt)
         folder = cache_folder(self.memory)
         encoder = SentenceEncoder.open(source, self.max_length, self.device, self.n_jobs, folder)
-        encoder.tokenizer.check_can_represent(texts or wording.texts(), source.name)
+        encoder.tokenizer.check_can_represent(texts or names, source.name)
+        kinds = [kind for kind in SCORERS if self.mentions or kind is not Mentions]
         advice = "Use a GPU or a lower max_length." if encoder.device == "cpu" else None
         with closing(Progress(0, shows_progress(self.verbose), advice)) as progress:
             model, held_out = fit_semantic(
-                data,
-                wording,
-                unlabelled,
-                encoder,
-                progress,
-                query=query,
-                calibrate=self.calibrate,
-                seed=seed,
+                request, label_texts, kinds, encoder, progress, calibrate=self.calibrate
             )
         return replace(model, verbose=self.verbose), held_out
 
@@ -236,7 +235,7 @@ class SemanticClassifier(HierarchicalClassifier):
 
     @property
     def weights_(self) -> dict[str, float]:
-        return dict(zip(SIGNALS, self._model.blend.weights.tolist(), strict=True))
+        return dict(self._model.stack.stacker.weights)
 
     def set_params(self, **parameters: Any) -> Self:
         """Set parameters. A fitted model predicts with a new `device` or `n_jobs` at once.

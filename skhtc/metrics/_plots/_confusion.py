@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from skhtc._graph.outline import SEP
-from skhtc._utils import validation as check
+from skhtc._utils import checks as check
 from skhtc._utils.ragged import Array
 from skhtc._utils.strings import printable
 from skhtc.hierarchy import Hierarchy

@@ -6,7 +6,7 @@ import numpy as np
 
 from skhtc._decisions.backing_off import CONFIDENCES, BackOffSteps, sum_over_spans
 from skhtc._graph.outline import SEP
-from skhtc._utils import validation as check
+from skhtc._utils import checks as check
 from skhtc._utils.ragged import Array, SparseRows
 from skhtc.hierarchy import Hierarchy
 from skhtc.metrics._comparison import Forecast

@@ -11,19 +11,19 @@ from torch import Tensor
 from torch.nn import functional
 
 from skhtc._decisions.query import HeldOut
+from skhtc._encoders.hardware import Hardware
 from skhtc._graph.outline import SEP
-from skhtc._labels.space import LabelSpace
 from skhtc._labels.training_set import TrainingSet
 from skhtc._local.branches import Branches
-from skhtc._storage.parts import Part
-from skhtc._utils import validation as check
+from skhtc._utils import checks as check
 from skhtc._utils.ragged import Array, SparseRows
+from skhtc.base._problem import FitRequest
 from skhtc.hierarchy import Hierarchy
-from skhtc.neural._estimator import LOOP_RULES, SHARE, NeuralClassifier, Run, documented
-from skhtc.neural._training import Loss, Stage
+from skhtc.neural._estimator import LOOP_RULES, SHARE, NeuralClassifier, documented
+from skhtc.neural._settings import Run
+from skhtc.neural._training import HeldOutTexts, Loss, Stage, Trainer, monitoring
 from skhtc.neural.cnn._model import CNNModel
 from skhtc.neural.cnn._vectors import NOT_SAVED, starting_vectors
-from skhtc.text._hardware import Hardware
 
 _MOST_SMOOTHED = 7
 
@@ -110,6 +110,7 @@ class LocalPerNodeCNN(NeuralClassifier):
     """
 
     stored_kind = "cnn"
+    _model_type = CNNModel
     _rules: ClassVar = LOOP_RULES | {
         "embeddings": check.NONE
         | check.instance_of(
@@ -237,8 +238,11 @@ class LocalPerNodeCNN(NeuralClassifier):
         }
         return cls(**published | overrides)
 
-    def _train(self, run: Run, **extra: Any) -> tuple[CNNModel, HeldOut | None]:
-        data, rows, hardware, seed, query = run
+    def _fit_model(self, request: FitRequest) -> tuple[CNNModel, HeldOut | None]:
+        return self._train_by_plan(request, self._plan, self._train)
+
+    def _train(self, run: Run) -> tuple[CNNModel, HeldOut | None]:
+        (data, plan, hardware, seed, query), rows, loop = run, run.rows, self._loop
         branches, texts = Branches.of(data.space), data.X.texts(self.max_length)
         with hardware.seeded(seed):
             tokenizer, table = starting_vectors(
@@ -265,22 +269,26 @@ class LocalPerNodeCNN(NeuralClassifier):
         network.table.requires_grad_(trains_table)
         network.to(hardware.device)
         tokens = tokenizer(texts)
-        epochs = self._count_epochs(len(rows), 10 if trains_table else 16)
+        epochs = loop.count_epochs(len(rows), 10 if trains_table else 16)
         trained: list[Tensor] = [p for p in network.parameters() if p.requires_grad]
         loss = local_loss(branches, data, self.label_smoothing, hardware)
         stage = Stage("main", 1, epochs, loss, [(trained, self.learning_rate)])
-        key = self._fingerprint(data, tokens, table, trains_table, seed) if self.checkpoint else ""
+        others = tokens
+        if run.validation is not None:
+            others = tokenizer(run.validation.texts(self.max_length))
+        key = (
+            loop.fingerprint(run, (tokens, others, table, trains_table)) if loop.checkpoint else ""
+        )
         advice = "Use a GPU, a lower max_length, or LocalPerNodeLinear."
-        usual_dropout = 0.4 if tokens.lengths.mean() > 50 else 0.1
-        with self._trainer(
-            run, tokens, key=key, n_passes=epochs, usual_dropout=usual_dropout, advice=advice
-        ) as trainer:
+        dropout = 0.4 if tokens.lengths.mean() > 50 else 0.1
+        with monitoring(loop, hardware, key, epochs * len(rows), advice) as monitors:
+            texts_held_out = HeldOutTexts(plan, others)
+            trainer = Trainer(
+                loop, data, rows, tokens, texts_held_out, dropout, hardware, seed, *monitors
+            )
             trainer.train(network, stage)
             held_out = trainer.score_held_out(network, query)
         return replace(model, weights=network.weights(), history=trainer.history), held_out
-
-    def _restore_model(self, features: Part, model: Part, space: LabelSpace) -> CNNModel:
-        return CNNModel.from_parts(features, model, space, self.device, self.precision)
 
     @property
     def _stored_instead(self) -> dict[str, Any]:

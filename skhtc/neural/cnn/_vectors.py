@@ -11,10 +11,10 @@ import numpy as np
 import tokenizers
 from tokenizers import models, normalizers, pre_tokenizers, trainers
 
+from skhtc._encoders.pretrained import Pretrained
+from skhtc._encoders.tokens import Tokenizer
+from skhtc._inputs.scripts import WORD_PATTERN
 from skhtc._utils.ragged import Array
-from skhtc.text._pretrained import Pretrained
-from skhtc.text._scripts import WORD_PATTERN
-from skhtc.text._tokens import Tokenizer
 
 NOT_SAVED = "<vectors that were given in memory>"
 
@@ -89,7 +89,7 @@ def _look_up(
 
 
 def _token_table(source: Pretrained, texts: list[str], max_length: int) -> tuple[Tokenizer, Array]:
-    from skhtc.text._transformers import load_bare_tokenizer, load_encoder  # slow to import
+    from skhtc._encoders.huggingface import load_bare_tokenizer, load_encoder  # slow to import
 
     tokenizer = load_bare_tokenizer(source, max_length)
     tokenizer.check_can_represent(texts, source.name)

@@ -2,25 +2,23 @@
 
 import copy
 import os
+from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar, Self
-
-import numpy as np
 
 from skhtc._decisions.decisions import Decisions
 from skhtc._decisions.query import HeldOut
+from skhtc._encoders.pretrained import ENCODER, MAX_LENGTH, PROMPT, REVISION
 from skhtc._graph.outline import SEP
-from skhtc._labels.space import LabelSpace
-from skhtc._labels.training_set import TrainingSet
-from skhtc._storage.parts import Part
-from skhtc._utils import validation as check
-from skhtc._utils.ragged import Array
+from skhtc._utils import checks as check
+from skhtc.base._problem import FitRequest
 from skhtc.hierarchy import Hierarchy
-from skhtc.neural._estimator import LOOP_RULES, SHARE, NeuralClassifier, Run, documented
-from skhtc.neural.peer._fitting import Fit
-from skhtc.neural.peer._heads import FLATTENED_LAYERS
-from skhtc.neural.peer._inheritance import Inheritance, graph_with_earlier_labels
+from skhtc.neural._estimator import LOOP_RULES, SHARE, NeuralClassifier, documented
+from skhtc.neural.peer._fitting import fit_peer
 from skhtc.neural.peer._model import PeerModel
-from skhtc.text._pretrained import ENCODER, MAX_LENGTH, PROMPT, REVISION
+from skhtc.neural.peer._settings import PeerSettings
+from skhtc.neural.peer._warm_start import WarmStartState, graph_with_earlier_labels
+from skhtc.neural.peer.paper._head import FLATTENED_LAYERS
 
 _MOST_HEAD_WEIGHTS = 1_000_000_000
 _MOST_PEER_EDGES = 4_000_000
@@ -33,6 +31,9 @@ class PeerHTCClassifier(NeuralClassifier):
     Label embeddings pass through a TreeLSTM over the hierarchy and a GCN over peer labels, and
     then attend to the text. A warm-up stage finds which labels are peers and which are confused;
     the main stage trains with that graph, and with more weight on the confusable documents.
+
+    Held-out documents then weigh the network beside the scorers of :class:`SemanticClassifier`,
+    which read its fine-tuned vectors.
 
     The defaults are tuned for accuracy and speed; :meth:`from_paper` gives the published model.
 
@@ -59,13 +60,13 @@ class PeerHTCClassifier(NeuralClassifier):
     n_peers : int or None, default=16
         How many peers each label keeps. None keeps all.
     n_exemplars : int, default=32
-        Under the softmax over paths, keep the vectors of up to this many training documents a
-        label. Training draws each text towards those of its label, and a prediction favours a label
-        whose nearest one is close or, with a frozen encoder, that resembles the labels of those
-        around it. It helps rare labels.
+        Under the softmax over paths, training draws each text towards up to this many documents of
+        its label. A warm start rehearses as many if their texts are absent. 0 also turns off the
+        scorers that read vectors: names, centroids, neighbours and regressions.
     word_model : bool, default=True
-        Under the softmax over paths, add the scores of a linear model of the words, as far as
-        held-out documents bear them out. It knows the brands and codes that an encoder blurs.
+        Whether a linear model of the words is one of the scorers. It knows the brands and codes
+        that an encoder blurs.
+    {mentions}
     epochs : int or "auto", default="auto"
         The passes of the main stage. "auto" is 3, or 2 with under ten documents a label or in a
         warm start, or 6 for the flattened head. Small data gets more.
@@ -115,6 +116,8 @@ class PeerHTCClassifier(NeuralClassifier):
         The warm-up's confusion (eq. 5).
     label_embeddings_ : ndarray of shape (n_nodes, width)
         H*, after training.
+    weights_ : dict
+        The weight of each signal, or nothing if the network decides alone; see :doc:`/methods`.
     history_ : list of dict
         Each epoch's ``stage``, ``epoch``, ``loss``, ``validation_score`` and ``seconds``.
 
@@ -128,6 +131,7 @@ class PeerHTCClassifier(NeuralClassifier):
     """
 
     stored_kind = "peer"
+    _model_type = PeerModel
     _rules: ClassVar = LOOP_RULES | {
         "encoder": ENCODER,
         "revision": REVISION,
@@ -142,6 +146,7 @@ class PeerHTCClassifier(NeuralClassifier):
         "n_peers": check.NONE | check.integer(1),
         "n_exemplars": check.integer(0),
         "word_model": check.BOOLEAN,
+        "mentions": check.BOOLEAN,
         "warmup_epochs": check.integer(1),
         "retrain": check.BOOLEAN,
         "learning_rate": check.POSITIVE | check.AUTO,
@@ -169,6 +174,7 @@ class PeerHTCClassifier(NeuralClassifier):
         n_peers: int | None = 16,
         n_exemplars: int = 32,
         word_model: bool = True,
+        mentions: bool = True,
         epochs: int | str = "auto",
         warmup_epochs: int = 1,
         retrain: bool = False,
@@ -215,6 +221,7 @@ class PeerHTCClassifier(NeuralClassifier):
         self.n_peers = n_peers
         self.n_exemplars = n_exemplars
         self.word_model = word_model
+        self.mentions = mentions
         self.epochs = epochs
         self.warmup_epochs = warmup_epochs
         self.retrain = retrain
@@ -274,6 +281,7 @@ class PeerHTCClassifier(NeuralClassifier):
             "n_peers": None,
             "n_exemplars": 0,
             "word_model": False,
+            "mentions": False,
             "epochs": 20,
             "warmup_epochs": 20,
             "retrain": True,
@@ -314,38 +322,37 @@ class PeerHTCClassifier(NeuralClassifier):
         {groups}
         {validation}
         X_unlabeled : documents like `X`, optional
-            Find the peers on these documents, and not on `X`: the paper's "rank-test".
+            Find the peers on these documents, and not on `X`: the paper's "rank-test". The scorers
+            use them as :class:`SemanticClassifier`'s do.
 
         Returns
         -------
         {fitted}
         """
         self._check_parameters()
-        data, problem = self._read(X, y, sample_weight, groups, X_val, y_val)
+        request, problem = self._read(X, y, sample_weight, groups, X_val, y_val)
         if X_unlabeled is not None:
             if self.adjacency != "rank" or self.gcn_strategy is None:
                 raise ValueError("X_unlabeled needs adjacency='rank' and a gcn_strategy.")
             owner = type(self).__name__
             X_unlabeled = problem.schema.check(X_unlabeled, "X_unlabeled", owner, least_rows=1)
         if not (self.warm_start and self.__sklearn_is_fitted__()):
-            return self._fit(data, problem, unlabelled=X_unlabeled)
+            return self._fit(replace(request, unlabelled=X_unlabeled), problem)
         if X_unlabeled is not None:
             raise ValueError("warm_start keeps the peers that it has, so it takes no X_unlabeled.")
-        wider = graph_with_earlier_labels(self._model, data) if self.hierarchy is None else None
+        model, data = self._model, request.data
+        wider = graph_with_earlier_labels(model, data) if self.hierarchy is None else None
         reader = copy.copy(self)
         # A few new rows may happen to have one label each.
-        if self._model.space.multilabel and not self._is_told_multilabel:
+        if model.space.multilabel and not self._is_told_multilabel:
             reader.multilabel = "per_node"
         reader.hierarchy = self.hierarchy if wider is None else Hierarchy(wider)
-        if wider is not None or self._model.space.multilabel != data.multilabel:
-            data, problem = reader._read(X, y, sample_weight, groups, X_val, y_val)
-        if wider is not None and self._model.record is not None:  # it is still only inferred
+        if wider is not None or model.space.multilabel != data.multilabel:
+            request, problem = reader._read(X, y, sample_weight, groups, X_val, y_val)
+        if wider is not None and model.record is not None:  # it is still only inferred
             problem.codec.is_given = self.label_codec_.is_given
-        self._check_can_continue(self._model, data.multilabel)
-        inheritance = Inheritance(
-            self._model, self.predictor_.decisions, data.graph, data.sketch.fingerprints
-        )
-        return self._fit(inheritance.counted_in(data), problem, inheritance=inheritance)
+        self._check_can_continue(model, request.data.multilabel)
+        return self._fit(replace(request, earlier=self.predictor_), problem)
 
     def _check_size(self, n_nodes: int) -> None:
         n_weights = n_nodes * 2 * self.label_dim * FLATTENED_LAYERS[0]
@@ -379,51 +386,45 @@ class PeerHTCClassifier(NeuralClassifier):
                 "Set warm_start=False to start afresh."
             )
 
-    def _choose_held_out(
-        self, data: TrainingSet, seed: int, inheritance: Inheritance | None = None, **extra: Any
-    ) -> tuple[Array | None, bool]:
-        if inheritance is None or data.held_out is not None:
-            return super()._choose_held_out(data, seed)
-        if inheritance.keeps_calibration(data):
-            return None, False
-        as_before, new = inheritance.unseen_rows(data)
-        if self.validation_fraction == 0 or len(new) == 0:
-            return as_before if len(as_before) and self.validation_fraction != 0 else None, False
-        rows, needs_extra_model = super()._choose_held_out(data.take(new), seed)
-        if len(as_before) == 0:
-            return None if rows is None else new[rows], needs_extra_model
-        is_spared = rows is not None and not needs_extra_model
-        return np.union1d(as_before, new[rows]) if is_spared else as_before, False
-
-    def _check_can_keep_promises(
-        self, held_out: Array | None, inheritance: Inheritance | None = None, **extra: Any
-    ) -> None:
-        if inheritance is None or held_out is not None:  # otherwise it may keep the earlier ones
-            super()._check_can_keep_promises(held_out)
-
-    def _fit_decisions(
+    def _fit_model(
         self,
-        data: TrainingSet,
-        held_out: HeldOut | None,
-        inheritance: Inheritance | None = None,
-        **extra: Any,
-    ) -> Decisions:
-        decisions = super()._fit_decisions(data, held_out)
-        if inheritance is None:
-            return decisions
-        if self.calibrate and inheritance.keeps_calibration(data):
-            decisions = decisions.calibrated_like(inheritance.decisions, *inheritance.pairs)
-        return decisions.after(inheritance.decisions)
+        request: FitRequest,
+        earlier: WarmStartState | None = None,
+        *,
+        has_calibration: bool = False,
+    ) -> tuple[PeerModel, HeldOut | None]:
+        self._check_size(len(request.data.graph))
+        settings = self._settings(PeerSettings, loop=self._loop)
+        plan: Any = partial(self._plan, for_stacking=bool(settings.scorers))
+        if earlier is not None and self.validation_fraction != 0:
+            plan = partial(earlier.plan, usual=plan)
+        train = partial(fit_peer, settings, request.unlabelled, earlier)
+        return self._train_by_plan(request, plan, train, has_calibration=has_calibration)
 
-    def _train(self, run: Run, **extra: Any) -> tuple[PeerModel, HeldOut | None]:
-        self._check_size(len(run.data.graph))
-        return Fit(self, run, extra.get("unlabelled"), extra.get("inheritance")).train()
+    def _fit_with_decisions(self, request: FitRequest) -> tuple[Any, Decisions, HeldOut | None]:
+        if request.earlier is None:
+            return super()._fit_with_decisions(request)
+        before: Any = request.earlier
+        data = request.data
+        earlier = WarmStartState(
+            before.model, before.decisions, data.graph, data.sketch.fingerprints
+        )
+        data = earlier.counted_in(data)
+        keeps = self.calibrate and request.plan is None and earlier.keeps_calibration(data)
+        model, held_out = self._fit_model(
+            replace(request, data=data), earlier, has_calibration=keeps
+        )
+        decisions = Decisions.fit(data, held_out if self.calibrate else None)
+        if keeps:
+            decisions = decisions.calibrated_like(earlier.decisions, *earlier.pairs)
+        return model, decisions.after(earlier.decisions), held_out
 
     def _answers_every_leaf(self) -> bool:
         return self.head == "tied"
 
-    def _restore_model(self, features: Part, model: Part, space: LabelSpace) -> PeerModel:
-        return PeerModel.from_parts(features, model, space, self.device, self.precision)
+    @property
+    def weights_(self) -> dict[str, float]:
+        return {} if self._model.stack is None else dict(self._model.stack.stacker.weights)
 
     @property
     def encoder_(self) -> str:

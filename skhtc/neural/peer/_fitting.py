@@ -1,309 +1,235 @@
-"""From a training set to a PeerHTC model, afresh or from an earlier one."""
+"""One run of PeerHTC's training: encoding, Algorithm 1, and then the stack."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
 import joblib
 import numpy as np
-from filelock import FileLock
 
 from skhtc._decisions.query import HeldOut
-from skhtc._graph.names import readable_names
+from skhtc._encoders.tokens import SampledTokens, Sequences
+from skhtc._inputs.inputs import Inputs
+from skhtc._labels.exemplars import choose_exemplars
+from skhtc._labels.training_set import TrainingSet
+from skhtc._scorers.label_texts import LabelTexts
 from skhtc._utils.memory import cache_folder
 from skhtc._utils.ragged import Array
-from skhtc.neural._estimator import Run
-from skhtc.neural.peer._confusion import importance_of
-from skhtc.neural.peer._inheritance import Inheritance
-from skhtc.neural.peer._label_encoder import group_bounds
+from skhtc.neural._settings import Run
+from skhtc.neural._training import HeldOutTexts, Trainer, monitoring
+from skhtc.neural.peer import _settings as auto
+from skhtc.neural.peer._finishing import Finishing
 from skhtc.neural.peer._model import PeerModel
-from skhtc.neural.peer._named_rows import with_named_rows, with_rows_in_front
 from skhtc.neural.peer._network import PeerNetwork
-from skhtc.neural.peer._record import NO_DOCUMENT, Record
-from skhtc.neural.peer._relevancy import random_adjacency
-from skhtc.neural.peer._stages import MAIN, Stages, WarmUp, label_embeddings
-from skhtc.neural.peer._states import COST_OF_SCORING
-from skhtc.text._inputs import Inputs
-from skhtc.text._language import choose_encoder
-from skhtc.text._pretrained import USUAL_LENGTH
-from skhtc.text._runtime import LEAST_EIGHT_BIT_COSINE
-from skhtc.text._tokens import Sequences
-from skhtc.text._transformers import layers_of, load_encoder, load_tokenizer
+from skhtc.neural.peer._origin import Origin
+from skhtc.neural.peer._record import TrainingRecord
+from skhtc.neural.peer._settings import PeerSettings
+from skhtc.neural.peer._stages import PeerStages, build_network, mean_states
+from skhtc.neural.peer._states import FrozenLayers, stand_in
+from skhtc.neural.peer._warm_start import WarmStartState
+from skhtc.neural.peer._warm_up_cache import agreed_graphs, cached_warm_up
+from skhtc.neural.peer.paper._algorithm import Peers, main_stage, warm_up
 
-if TYPE_CHECKING:
-    from skhtc.neural.peer._estimator import PeerHTCClassifier
-
-_AMPLE_DOCUMENTS = 10  # of a label
-_USUAL_EPOCHS, _FEW_EPOCHS = 3, 2
-_SHARPEST = 4.0
-_TOKEN_DROPOUT, _TOKENS_A_TEXT = 0.1, 64
-_RATE_TIMES_WIDTH = 2e-4 * 384
+# Of running a text through a frozen encoder, in passes of the head over it, and of running its
+# tokens through the frozen half, in passes of training the other half.
+COST_OF_ENCODING, COST_OF_LOWER_LAYERS = 8.0, 0.15
 
 
-class Origin(NamedTuple):
-    """An untrained model, with the encoder that it starts from."""
-
-    model: PeerModel
-    encoder: Any
-    identity: Any  # differs whenever the encoder does
+def fit_peer(
+    settings: PeerSettings, unlabelled: Inputs | None, earlier: WarmStartState | None, run: Run
+) -> tuple[PeerModel, HeldOut | None]:
+    if settings.memory is not None and run.hardware.n_ranks > 1:
+        raise ValueError("memory cannot be used with several ranks. Use checkpoint instead.")
+    if earlier is not None and earlier.keeps_encoder:
+        settings = replace(settings, freeze_encoder=True)
+    return _Fit(settings, run, unlabelled, earlier).train()
 
 
 @dataclass
-class Fit:
-    """One training of a network, with the parameters of `settings`."""
-
-    settings: "PeerHTCClassifier"
-    given: Run
+class _Fit:
+    settings: PeerSettings
+    run: Run
     unlabelled: Inputs | None
-    inheritance: Inheritance | None
-
-    @cached_property
-    def _run(self) -> Run:
-        """In front of the user's rows come names, and then exemplars whose texts are absent."""
-        given, data = self.given, self.given.data
-        if self.inheritance is not None:
-            absent = self.inheritance.absent
-            labels = absent.labels[absent.exemplars].indices.tolist()
-            data = with_rows_in_front(data, [""] * len(labels), labels)
-        if self.settings.head == "tied":
-            data = with_named_rows(data)
-        n_added = len(data) - len(given.data)
-        rows = np.append(np.arange(n_added), given.rows + n_added)
-        if self.inheritance is not None:
-            rows = self.inheritance.rows_to_study(data, rows, n_added, given.seed)
-        return given._replace(data=data, rows=rows)
-
-    @property
-    def _n_added(self) -> int:
-        return len(self._run.data) - len(self.given.data)
+    earlier: WarmStartState | None
 
     def train(self) -> tuple[PeerModel, HeldOut | None]:
-        settings, run, inheritance = self.settings, self._run, self.inheritance
-        if settings.memory is not None and run.hardware.n_ranks > 1:
-            raise ValueError("memory cannot be used with several ranks. Use checkpoint instead.")
-        origin = self._pretrained() if inheritance is None else self._inherited(inheritance)
-        model, tokenizer = origin.model, origin.model.tokenizer
-        texts = run.data.X.texts(tokenizer.max_length)
-        model.tokenizer = tokenizer.trained_on(texts)
-        tokens, others = tokenizer(texts), None
-        if self.unlabelled is not None:
-            others = tokenizer(self.unlabelled.texts(tokenizer.max_length))
-        remembered = np.zeros(0) if inheritance is None else inheritance.exemplar_directions()
-        key, warm_up_key = self._keys(tokens, others, origin.identity)
-        n_passes = self._epochs + self._warm_up_passes
-        remedy = "a lower max_length" if self._is_frozen else "freeze_encoder=True"
+        settings, run, loop, data = self.settings, self.run, self.settings.loop, self._with_names
+        model, encoder, identity = self._origin()
+        sources = data.X, run.validation, self.unlabelled
+        texts = [[] if X is None else model.texts(X) for X in sources]
+        model.tokenizer = model.tokenizer.trained_on(texts[0])
+        tokens = list(map(model.tokenizer, texts))
+        key, warm_up_key = self._keys(tokens, identity)
+        rows, n_frozen_layers = self._rows_to_train_on(), settings.n_frozen_layers(encoder)
+        epochs = self._epochs(len(rows))
+        remedy = "a lower max_length" if settings.freeze_encoder else "freeze_encoder=True"
         advice = f"Use a GPU or {remedy}."
-        with settings._trainer(
-            run, tokens, key=key, n_passes=n_passes, usual_dropout=_TOKEN_DROPOUT, advice=advice
-        ) as trainer:
-            stages = Stages(
+        with monitoring(loop, run.hardware, key, sum(epochs) * len(rows), advice) as monitors:
+            held_out = HeldOutTexts(run.plan, tokens[0])
+            trainer = Trainer(
+                loop,
+                data,
+                rows,
+                tokens[0],
+                held_out,
+                auto.TOKEN_DROPOUT,
+                run.hardware,
+                run.seed,
+                *monitors,
+            )
+            smallest = replace(model, head="tied", adjacency=None)  # only its encoder is used
+            network = build_network(smallest, encoder, n_frozen_layers, trainer, {})
+            frozen = FrozenLayers(
+                model, network, run.hardware, trainer.progress, cache_folder(settings.memory)
+            )
+            kept, unlabelled = self._run_frozen_layers(frozen, trainer, texts, tokens)
+            stages = PeerStages(
                 trainer,
-                tokens,
                 model,
-                origin.encoder,
-                n_frozen_layers=self._count_frozen_layers(origin.encoder),
-                tokens_a_text=_TOKENS_A_TEXT if settings.token_dropout == "auto" else None,
-                encoder_rate=self._encoder_rate(origin.encoder),
-                head_rate=self._head_rate,
-                n_peers=settings.n_peers,
-                n_exemplars=settings.n_exemplars if model.sums_paths else 0,
-                cache_folder=cache_folder(settings.memory),
-                n_names=self._n_added - len(remembered),
-                remembered=remembered,
+                encoder,
+                n_frozen_layers,
+                epochs,
+                settings.encoder_rate(encoder),
+                settings.head_rate(self._sufficiency),
+                n_exemplars=settings.n_exemplars
+                * (model.sums_paths and not settings.freeze_encoder),
+                n_documents=len(run.data),
+                first_name=len(self._with_absent),
+                unlabelled=unlabelled,
             )
-            model, network = self._start_main_stage(stages, others, warm_up_key)
-            importance = run.data.indicator.astype(np.float32)
-            if model.confusion is not None:
-                importance = importance_of(run.data.indicator, model.confusion, settings.tau)
-            stages.train(network, MAIN, self._epochs, importance)
-            earlier = None
-            if inheritance is not None and inheritance.keeps_encoder:
-                earlier = inheritance.aids(model.space)
-            exemplars, model.aids, held_out = stages.finish(
-                network, run.query, earlier, reads_words=settings.word_model
+            model, network = self._start_main_stage(stages, warm_up_key)
+            main_stage(stages, network, model.confusion, settings.tau)
+            network.exemplars = None
+            model.weights, model.history = network.weights(), trainer.history
+            model.label_embeddings = network.label_embeddings()
+            finishing = Finishing(model, network, stages, frozen, kept, run)
+            vectors, scores = finishing.stack(
+                settings.scorers, self._with_absent, self.unlabelled, self.earlier
             )
-        model.weights, model.history = network.weights(), trainer.history
-        model.label_embeddings, model.record = label_embeddings(network), self._record(exemplars)
-        model.adopt(network, stages.reader)
-        return model, held_out and HeldOut(held_out.scores, held_out.rows - self._n_added)
+        model.record = self._record(vectors)
+        return model, scores
 
-    def _pretrained(self) -> Origin:
-        settings, data = self.settings, self._run.data
-        texts = data.X.texts(USUAL_LENGTH)
-        names = readable_names(data.graph)
-        source = choose_encoder(settings.encoder, settings.revision, texts, names, settings.prompt)
-        if setting := source.conventions.beyond_pooling:
-            raise ValueError(
-                f"The encoder {source.name!r} has {setting}, which PeerHTCClassifier would drop, "
-                "as it works on the tokens' states. Use another, or SemanticClassifier."
-            )
-        tokenizer = load_tokenizer(source, settings.max_length)
-        tokenizer.check_can_represent(texts, source.name)
-        encoder, space = load_encoder(source), data.space
-        sums_paths = settings.loss == "auto" and not data.multilabel
-        path_length = space.counts.sum() / space.n_documents if sums_paths else 2.0
-        adjacency = None
-        if settings.gcn_strategy is not None:
-            bounds = group_bounds(space, settings.gcn_strategy)
-            adjacency = random_adjacency(bounds, settings.n_peers, self._run.seed)
-        model = PeerModel(
-            tokenizer=tokenizer,
-            weights={},
-            device=settings.device,
-            precision=settings.precision,
-            history=[],
-            space=space,
-            encoder_name=source.name,
-            encoder_config=encoder.config_json,
-            pooling=source.conventions.pooling[0],
-            head=settings.head,
-            sharpness=_SHARPEST * self._ampleness**2,
-            tie=0.5 / float(path_length),
-            label_dim=settings.label_dim,
-            gcn_strategy=settings.gcn_strategy,
-            adjacency=adjacency,
-            sums_paths=sums_paths,
-            dropout=float(settings.dropout),
-        )
-        return Origin(model, encoder, source.identity)
+    @cached_property
+    def _sufficiency(self) -> float:
+        return auto.data_sufficiency(len(self.run.rows), len(self.run.data.space.candidates))
 
-    def _inherited(self, inheritance: Inheritance) -> Origin:
-        earlier = inheritance.model
-        model = replace(
-            earlier,
-            weights={},
-            device=self.settings.device,
-            precision=self.settings.precision,
-            space=self._run.data.space,
-            adjacency=inheritance.peer_graph(),
-            relevancy=inheritance.between_nodes(earlier.relevancy),
-            confusion=inheritance.between_nodes(earlier.confusion),
-            dropout=float(self.settings.dropout),
-            allows_eight_bits=True,
-            eight_bit_cosine=LEAST_EIGHT_BIT_COSINE,
+    @cached_property
+    def _absent(self) -> TrainingRecord:
+        """The documents that an earlier model had, and that are not given again."""
+        empty = TrainingRecord.empty(len(self.run.data.graph))
+        return empty if self.earlier is None else self.earlier.absent
+
+    @cached_property
+    def _with_absent(self) -> TrainingSet:
+        """The documents, and then blank ones for the absent exemplars."""
+        data, labels = self.run.data, self._absent.labels[self._absent.exemplars]
+        n_absent = labels.shape[0]
+        return data.with_examples(data.X.imitate([""] * n_absent), labels) if n_absent else data
+
+    @cached_property
+    def _with_names(self) -> TrainingSet:
+        """Those, and then the names and descriptions of the labels that have few documents."""
+        data, space = self._with_absent, self.run.data.space
+        if self.settings.head != "tied":
+            return data
+        label_texts, texts, columns = LabelTexts.of(space), [], []
+        counts = data.most_specific.sum(axis=0)[space.candidates]
+        for column in np.flatnonzero(counts < auto.ENOUGH_DOCUMENTS):
+            name, context = label_texts.phrasings[column][0], label_texts.contexts[column]
+            described = label_texts.descriptions[column][: auto.MAX_DESCRIPTIONS]
+            own = list(filter(None, dict.fromkeys([name, context, *described])))
+            texts += own
+            columns += [column] * len(own)
+        return (
+            data.with_examples(data.X.imitate(texts), space.own_labels[columns]) if texts else data
         )
-        return Origin(model, earlier.running[0].encoder, earlier.weights)
+
+    def _rows_to_train_on(self) -> Array:
+        n_documents = len(self.run.data)
+        rows = np.append(self.run.rows, np.arange(n_documents, len(self._with_names)))
+        if self.earlier is None:
+            return rows
+        return self.earlier.rows_to_study(self._with_names, rows, n_documents, self.run.seed)
+
+    def _epochs(self, n_rows: int) -> tuple[int, int]:
+        """Of the warm-up, and of the main stage."""
+        settings = self.settings
+        if self.earlier is not None:
+            return 0, settings.loop.count_epochs(n_rows, auto.FEW_EPOCHS, min_steps=0)
+        warm_up = settings.warmup_epochs if settings.needs_warm_up else 0
+        return warm_up, settings.epochs(n_rows, self._sufficiency)
+
+    def _origin(self) -> Origin:
+        if self.earlier is None:
+            return Origin.pretrained(
+                self.settings, self._with_names, self._sufficiency, self.run.seed
+            )
+        return Origin.earlier(self.settings, self.run.data.space, self.earlier)
 
     def _keys(self, *inputs: Any) -> tuple[str, str]:
         """Of the whole fit, and of its warm-up."""
-        settings, (data, rows, hardware, seed, _) = self.settings, self._run
-        if settings.memory is None and settings.checkpoint is None:  # hashing takes a moment
+        loop = self.settings.loop
+        if self.settings.memory is None and loop.checkpoint is None:  # hashing takes a moment
             return "", ""
-        digest = joblib.hash((inputs, rows, seed, repr(hardware.dtype)))
+        digest = joblib.hash((inputs, self._rows_to_train_on()))
         of_main_stage = "tau", "adjacency", "epochs"
-        return (
-            settings._fingerprint(data, digest),
-            settings._fingerprint(data, digest, ignore=of_main_stage),
+        return loop.fingerprint(self.run, digest), loop.fingerprint(self.run, digest, of_main_stage)
+
+    def _run_frozen_layers(
+        self,
+        frozen: FrozenLayers,
+        trainer: Trainer,
+        texts: list[list[str]],
+        tokens: list[Sequences],
+    ) -> tuple[Sequences, Any]:
+        """Hand the trainer their states. Return those of its rows, and the unlabelled batches."""
+        is_whole, lengths = frozen.network.n_frozen_layers is None, tokens[0].lengths
+        if not is_whole and self.settings.loop.token_dropout == "auto":
+            lengths = np.minimum(lengths, auto.TOKENS_A_TEXT)
+        cost = (
+            COST_OF_ENCODING
+            if is_whole
+            else COST_OF_LOWER_LAYERS * len(tokens[0].items) / lengths.sum()
+        )
+        kept = trainer.sequences = frozen.run(texts[0], tokens[0], cost)
+        if not is_whole and kept is not tokens[0]:
+            # These states hold each token's context, so the upper layers can train on a sample.
+            trainer.sequences = SampledTokens(kept, lengths)
+        of_held_out = frozen.run(texts[1], tokens[1], cost) if texts[1] else kept
+        trainer.held_out = HeldOutTexts(self.run.plan, of_held_out)
+        if len(self._absent.exemplars):
+            states = mean_states(frozen.network, trainer, len(self.run.data))
+            rows = np.arange(len(self.run.data), len(self._with_absent))
+            stand_in(kept, rows, np.linalg.norm(states, axis=1).mean() * self._absent.directions)
+        if not texts[2]:
+            return kept, None
+        encoder = frozen.in_eight_bits if is_whole else None
+        return kept, tokens[2] if encoder is None else encoder.token_states(
+            texts[2], tokens[2].lengths
         )
 
-    @property
-    def _lacks_earlier_texts(self) -> bool:
-        return self.inheritance is not None and self.inheritance.keeps_encoder
-
-    @property
-    def _is_frozen(self) -> bool:
-        return self.settings.freeze_encoder or self._lacks_earlier_texts
-
-    @property
-    def _epochs(self) -> int:
-        settings = self.settings
-        if self.inheritance is not None and settings.epochs == "auto":
-            return _FEW_EPOCHS
-        n_rows = len(self._run.rows)
-        if settings.head != "tied":
-            return settings._count_epochs(n_rows, 2 * _USUAL_EPOCHS)
-        # The tied head starts from what is known, and soon has a few documents a label by heart.
-        usual = _USUAL_EPOCHS if self._ampleness == 1 else _FEW_EPOCHS
-        return settings._count_epochs(n_rows, usual, fewest_steps=100 if self._is_frozen else 150)
-
-    @property
-    def _warm_up_passes(self) -> float:
-        settings = self.settings
-        is_needed = settings.gcn_strategy is not None or settings.tau > 0
-        is_done = self.inheritance is not None
-        return settings.warmup_epochs + COST_OF_SCORING if is_needed and not is_done else 0
-
-    def _count_frozen_layers(self, encoder: Any) -> int | None:
-        """None stands for the whole encoder."""
-        wanted, n_layers = self.settings.frozen_layers, len(layers_of(encoder))
-        if self._is_frozen:
-            return None
-        if isinstance(wanted, str):
-            return n_layers // 2
-        if wanted and wanted >= n_layers:
-            remedy = f"fewer than its {n_layers} layers" if n_layers else "0 with this architecture"
-            raise ValueError(f"frozen_layers={wanted} does not suit the encoder. Use {remedy}.")
-        return int(wanted)
-
-    def _encoder_rate(self, encoder: Any) -> float:
-        if not isinstance(rate := self.settings.learning_rate, str):
-            return rate
-        return _RATE_TIMES_WIDTH / max(encoder.config.hidden_size, 384)
-
-    @property
-    def _head_rate(self) -> float:
-        settings = self.settings
-        if not isinstance(settings.head_learning_rate, str):
-            return settings.head_learning_rate
-        if settings.head == "flattened":
-            return 1e-4
-        return self._ampleness * (3e-3 if self._is_frozen else 1e-3)
-
-    @property
-    def _ampleness(self) -> float:
-        """With few documents a label, large steps and sharp attention would undo a good start."""
-        per_label = len(self.given.rows) / len(self._run.data.space.candidates)
-        return float(np.clip(per_label / _AMPLE_DOCUMENTS, 0.03, 1))
-
-    def _start_main_stage(
-        self, stages: Stages, unlabelled: Sequences | None, key: str
-    ) -> tuple[PeerModel, PeerNetwork]:
-        model = stages.model
-        if self.inheritance is not None:
+    def _start_main_stage(self, stages: PeerStages, key: str) -> tuple[PeerModel, PeerNetwork]:
+        settings, model, trainer = self.settings, stages.model, stages.trainer
+        if not stages.epochs[0]:
             network = stages.start(model.adjacency)
-            self.inheritance.hand_to(network)
+            if self.earlier is not None:
+                self.earlier.hand_to(network)
             return model, network
-        if not self._warm_up_passes:
-            return model, stages.start(model.adjacency)
-        warm_up = self._warm_up(stages, unlabelled, key)
-        graphs = warm_up.rank_graphs
-        if graphs and self.settings.adjacency == "embedding":
-            graphs = stages.peer_graphs(warm_up.label_embeddings)
-        adjacency, relevancy = stages.settle(graphs) if graphs else (None, None)
-        found = {"adjacency": adjacency, "relevancy": relevancy, "confusion": warm_up.confusion}
-        return replace(model, **found), stages.start(adjacency, warm_up.weights)
+        peers = Peers(model.space, model.gcn_strategy, settings.n_peers)
+        run_it = partial(warm_up, stages, model.adjacency, peers, retrain=settings.retrain)
+        found = cached_warm_up(run_it, trainer, settings.memory, key, stages.epochs[0])
+        graphs = found.by_rank if settings.adjacency == "rank" else found.by_embedding
+        adjacency, relevancy = agreed_graphs(graphs, trainer) if graphs else (None, None)
+        model = replace(model, adjacency=adjacency, relevancy=relevancy, confusion=found.confusion)
+        return model, stages.start(adjacency, found.weights)
 
-    def _warm_up(self, stages: Stages, unlabelled: Sequences | None, key: str) -> WarmUp:
-        """Run the warm-up, or fetch it from `memory`."""
-        settings, trainer, folder = self.settings, stages.trainer, stages.cache_folder
-        compute = partial(
-            stages.warm_up, settings.warmup_epochs, unlabelled, keep_weights=not settings.retrain
+    def _record(self, vectors: Array | None) -> TrainingRecord:
+        data, exemplars = self.run.data, np.zeros(0, dtype=int)
+        is_held_out = ~np.isin(np.arange(len(data)), self.run.rows)
+        if vectors is not None:
+            exemplars = choose_exemplars(data.strata, self.settings.n_exemplars, self.run.seed)
+        directions = np.zeros((0, 0)) if vectors is None else vectors[exemplars]
+        own = TrainingRecord(
+            data.sketch.fingerprints, data.most_specific, is_held_out, exemplars, directions
         )
-        if folder is None:
-            return compute()
-        memory = settings.memory
-        if not isinstance(memory, joblib.Memory):
-            memory = joblib.Memory(folder, verbose=0)
-        # Whoever comes second waits for the first, and then finds the result.
-        with FileLock(folder / f"skhtc-{key}.lock"):
-            warm_up = memory.cache(_warm_up, ignore=["compute"])(key, compute)
-        if not trainer.history:
-            trainer.progress.skip(self._warm_up_passes * len(trainer.rows))
-            trainer.history = warm_up.history
-        return warm_up
-
-    def _record(self, exemplar_rows: Array) -> Record:
-        data, rows = self.given.data, self.given.data.trainable
-        is_held_out = ~np.isin(rows, self.given.rows)
-        record = Record(data.sketch.fingerprints[rows], data.most_specific[rows], is_held_out, rows)
-        if self.inheritance is not None:
-            record = self.inheritance.absent.followed_by(record)
-        # So far each document of the run counts as an exemplar.
-        n_names = self._n_added + len(rows) - len(record.exemplars)
-        documents = np.append(np.full(n_names, NO_DOCUMENT), record.exemplars)
-        return record._replace(exemplars=documents[exemplar_rows])
-
-
-def _warm_up(key: str, compute: Callable[[], WarmUp]) -> WarmUp:
-    return compute()
+        return self._absent.followed_by(own)

@@ -5,39 +5,32 @@ from scipy import sparse
 from torch import Tensor
 from torch.nn import functional
 
+from skhtc._encoders.hardware import Hardware
 from skhtc._labels.training_set import TrainingSet
 from skhtc._utils.ragged import Array
 from skhtc.neural._training import Loss
 from skhtc.neural.peer._exemplars import Exemplars
 from skhtc.neural.peer._network import Paths
-from skhtc.text._hardware import Hardware
+from skhtc.neural.peer.paper._head import weighted_bce
 
 Output = tuple[Tensor, Tensor]
 
-_SMOOTHING = 0.1
-_SHARPNESS = 20.0
+LABEL_SMOOTHING = 0.1
+NEIGHBOUR_SHARPNESS = 20.0  # times a cosine
+NEIGHBOUR_CREDIT_POWER = 4  # of the share of its path that an exemplar has in common with a text
 
 
-def weighted_bce(importance: sparse.csr_array, hardware: Hardware) -> Loss:
-    """The paper's loss. `importance` is beta at the true labels; elsewhere beta is 1."""
-
-    def loss(output: Output, rows: Array) -> Tensor:
-        beta = hardware.tensor(importance[rows].toarray())
-        is_true = (beta > 0).float()
-        return functional.binary_cross_entropy_with_logits(
-            output[0], is_true, beta + 1 - is_true, reduction="none"
-        ).sum(dim=1)
-
-    return loss
+def weighted_nodes(importance: sparse.csr_array, hardware: Hardware) -> Loss:
+    return lambda output, rows: weighted_bce(output[0], hardware.tensor(importance[rows].toarray()))
 
 
 def weighted_paths(
     importance: sparse.csr_array, data: TrainingSet, paths: Paths, hardware: Hardware
 ) -> Loss:
     """For one label a document: the log-loss of the label, plus the mean of its path's nodes."""
-    labels = data.most_specific.indices[: len(data.trainable)]
+    labels = data.most_specific.indices
     columns = np.searchsorted(data.space.candidates, labels)
-    label_weights = importance[data.trainable, labels]
+    label_weights = importance[np.arange(len(data)), labels]
 
     def loss(output: Output, rows: Array) -> Tensor:
         log_probabilities = paths(output[0])
@@ -45,7 +38,7 @@ def weighted_paths(
             log_probabilities,
             hardware.tensor(columns[rows]),
             reduction="none",
-            label_smoothing=_SMOOTHING,
+            label_smoothing=LABEL_SMOOTHING,
         )
         beta = hardware.tensor(importance[rows].toarray())
         of_nodes = -(beta * (paths.under_nodes(log_probabilities) + 1e-10).log()).sum(dim=1)
@@ -63,18 +56,18 @@ def with_neighbours(
     """
     place_of = np.full(len(data), -1)
     place_of[exemplar_rows] = np.arange(len(exemplar_rows))
-    paths = data.graph.lineage[data.space.candidates].T.tocsr().astype(np.float32)
+    paths = data.space.paths.T.tocsr()
 
     def loss(output: Output, rows: Array) -> Tensor:
         own = np.flatnonzero(place_of[rows] >= 0)
         texts, places = hardware.tensor(own), hardware.tensor(place_of[rows[own]])
-        similarities = (_SHARPNESS * output[1]) @ exemplars.directions.clone().T
+        similarities = (NEIGHBOUR_SHARPNESS * output[1]) @ exemplars.directions.clone().T
         # A text is not its own neighbour.
         similarities = similarities.index_put((texts, places), similarities.new_full((), -1e4))
         exemplars.update(places, output[1][texts])
         truth = data.indicator[rows]
         shared = (truth @ paths).toarray() / np.diff(truth.indptr).astype(np.float32)[:, None]
-        credit = hardware.tensor(shared**4)[:, exemplars.columns]
+        credit = hardware.tensor(shared**NEIGHBOUR_CREDIT_POWER)[:, exemplars.columns]
         return (
             other(output, rows) - ((similarities.softmax(dim=1) * credit).sum(dim=1) + 1e-4).log()
         )

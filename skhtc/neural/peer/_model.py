@@ -1,94 +1,84 @@
 """A fitted PeerHTC model."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, Self
 
 import numpy as np
 import torch
 from scipy import sparse
 from torch import nn
 
-from skhtc._decisions.query import Query
+from skhtc._decisions.query import Query, Scores
+from skhtc._encoders.bert_graph import bert_graph, is_plain_bert
+from skhtc._encoders.cache import ArrayCache
+from skhtc._encoders.encoder import Encoder
+from skhtc._encoders.hardware import Hardware
+from skhtc._encoders.huggingface import build_encoder, states_of_each
+from skhtc._encoders.runtime import (
+    LEAST_EIGHT_BIT_COSINE,
+    SPECIMENS,
+    lowest_cosine,
+    run_graph,
+    shared,
+)
+from skhtc._encoders.tokens import Sequences
+from skhtc._inputs.inputs import Evidence, Inputs
 from skhtc._labels.space import LabelSpace
-from skhtc._storage.parts import Part, expect_kind
-from skhtc._utils.ragged import Array, SparseRows
-from skhtc.neural._network import NeuralModel, infer, score_rows
-from skhtc.neural.peer._aids import Aids
-from skhtc.neural.peer._exemplars import Exemplars
-from skhtc.neural.peer._heads import FLATTENED_LAYERS, FlattenedHead, TiedHead
-from skhtc.neural.peer._label_encoder import LabelEncoder
+from skhtc._scorers.label_texts import nearest_label_text
+from skhtc._stacking.scorer import Documents
+from skhtc._stacking.stack import Stack, merged_evidence
+from skhtc._storage.fields import stored
+from skhtc._storage.parts import Part
+from skhtc._tfidf.features import Features
+from skhtc._utils.forks import fork_safe
+from skhtc._utils.ragged import Array
+from skhtc.neural._network import NeuralModel, infer_arrays, score_rows
 from skhtc.neural.peer._network import PeerNetwork
-from skhtc.neural.peer._record import Record
-from skhtc.text._bert_graph import bert_graph, is_plain_bert
-from skhtc.text._hardware import Hardware
-from skhtc.text._inputs import Evidence, Inputs
-from skhtc.text._runtime import LEAST_EIGHT_BIT_COSINE, SPECIMENS, lowest_cosine, shared
-from skhtc.text._token_states import TokenStates
-from skhtc.text._tokens import Sequences, Tokenizer
-from skhtc.text._transformers import build_encoder, states_of_each
-from skhtc.text._vector_cache import VectorCache
+from skhtc.neural.peer._record import TrainingRecord
+from skhtc.neural.peer._tied_head import TiedHead
+from skhtc.neural.peer.paper._head import FLATTENED_LAYERS, FlattenedHead
+from skhtc.neural.peer.paper._label_encoder import LabelEncoder
 
-_TOKENS_A_TURN = 2**15
-# The key in a saved model of each field.
-_STORED_AS = {
-    "encoder_name": "encoder",
-    "encoder_config": "encoder_config",
-    "pooling": "pooling",
-    "head": "head",
-    "sharpness": "attention_sharpness",
-    "tie": "tie",
-    "label_dim": "label_width",
-    "gcn_strategy": "peer_strategy",
-    "adjacency": "peer_graph",
-    "sums_paths": "softmax_over_paths",
-    "weights": "weights",
-    "history": "history",
-    "relevancy": "relevancy",
-    "confusion": "confusion",
-    "label_embeddings": "label_embeddings",
-    "allows_eight_bits": "eight_bits",
-    "eight_bit_cosine": "eight_bit_cosine",
-}
-
-
-class Reader(NamedTuple):
-    """An encoder on ONNX Runtime."""
-
-    graph: bytes
-    cache: VectorCache | None
-
-    def __call__(self, tokens: Sequences) -> TokenStates:
-        return TokenStates(tokens, self.graph, torch.get_num_threads(), self.cache)
+_TOKENS_A_TURN, _ENTRIES_A_TURN = 2**15, 2**23
 
 
 @dataclass(kw_only=True)
 class PeerModel(NeuralModel):
+    """The network and, unless it decides alone, the stack in which it is one scorer."""
+
+    kind = "peer"
     space: LabelSpace
-    encoder_name: str
-    encoder_config: str
-    pooling: str
-    head: str
-    sharpness: float  # of the tied head's attention
-    tie: float  # how much of a label's embedding the tied head scores against
-    label_dim: int
-    gcn_strategy: str | None
-    adjacency: sparse.csr_array | None
-    sums_paths: bool
-    allows_eight_bits: bool = True  # not if it was calibrated without them
-    eight_bit_cosine: float = LEAST_EIGHT_BIT_COSINE  # to float32, below which they are not used
-    aids: Aids = field(default_factory=Aids)
-    record: Record | None = None
+    encoder_name: str = stored("encoder")
+    encoder_config: str = stored("encoder_config")
+    pooling: str = stored("pooling")
+    head: str = stored("head")
+    sharpness: float = stored("attention_sharpness")  # of the tied head
+    tie: float = stored("tie")  # how much of a label's embedding the tied head scores against
+    label_dim: int = stored("label_width")
+    gcn_strategy: str | None = stored("peer_strategy")
+    adjacency: sparse.csr_array | None = stored("peer_graph")
+    sums_paths: bool = stored("softmax_over_paths")
+    allows_eight_bits: bool = stored("eight_bits", default=True)  # not if calibrated without them
+    # To float32, below which 8 bits are not used.
+    eight_bit_cosine: float = stored("eight_bit_cosine", default=LEAST_EIGHT_BIT_COSINE)
+    features: Features | None = stored("terms", default=None)
+    stack: Stack | None = stored("stack", default=None)
+    record: TrainingRecord | None = stored("documents", default=None)
     dropout: float = 0.0  # only training needs it
     # What training found, for users to look at.
-    relevancy: sparse.csr_array | None = None
-    confusion: sparse.csr_array | None = None
-    label_embeddings: Array | None = None
-    evidence_basis: ClassVar[str] = (
-        "attention, which shows where the model looks and not why it decides"
-    )
+    relevancy: sparse.csr_array | None = stored("relevancy", default=None)
+    confusion: sparse.csr_array | None = stored("confusion", default=None)
+    label_embeddings: Array | None = stored("label_embeddings", default=None)
+
+    @classmethod
+    def from_part(cls, part: Part, **context: Any) -> Self:
+        weights = part["weights"]  # which are checked against the encoder when the network is built
+        context["width"] = weights.get("head.narrow.weight", weights["embeddings"]).shape[1]
+        context["n_features"] = part["terms"] and Features.from_part(part["terms"]).n_features
+        return super().from_part(part, **context)
 
     def build(self) -> PeerNetwork:
         space, n_labels, is_tied = self.space, len(self.space.graph), self.head == "tied"
@@ -112,13 +102,7 @@ class PeerModel(NeuralModel):
                     nn.init.xavier_uniform_(layer.weight)
         if not self.sums_paths:
             head.bias.data = torch.tensor(space.prior_logits, dtype=torch.float32)
-        network = PeerNetwork(encoder, embeddings, label_encoder, head, space, self.pooling)
-        if "exemplars.columns" in self.weights:
-            parts = (
-                torch.tensor(self.weights[f"exemplars.{n}"]) for n in ("directions", "columns")
-            )
-            network.exemplars = Exemplars(next(parts), next(parts), len(space.candidates))
-        return network
+        return PeerNetwork(encoder, embeddings, label_encoder, head, space, self.pooling)
 
     @property
     def _layer_widths(self) -> tuple[int, ...]:
@@ -128,82 +112,107 @@ class PeerModel(NeuralModel):
         ]
         return tuple(map(len, biases)) or FLATTENED_LAYERS
 
-    @cached_property
-    def reader(self) -> Reader | None:
-        network, hardware = self.running
-        return self.reader_of(network.encoder, hardware, None)
+    @property
+    def n_threads(self) -> int:
+        return torch.get_num_threads()
 
-    def reader_of(
+    @cached_property
+    def _eight_bit_encoder(self) -> Encoder | None:
+        network, hardware = self.running
+        return self.in_eight_bits(network.encoder, hardware)
+
+    def in_eight_bits(
         self,
         encoder: Any,
         hardware: Hardware,
-        cache_folder: Path | None,
+        cache_folder: Path | None = None,
         n_layers: int | None = None,
-    ) -> Reader | None:
+    ) -> Encoder | None:
         """How this encoder, or its first layers, run outside training, unless that is in torch."""
         is_wanted = self.allows_eight_bits and self.precision == "auto"
         if not (is_wanted and hardware.device.type == "cpu" and is_plain_bert(encoder)):
             return None
-        graph = shared(bert_graph(encoder, self.tokenizer, averages=False, n_layers=n_layers))
+        graph = shared(bert_graph(encoder, self.tokenizer, averages=False, layers=slice(n_layers)))
         tokens = self.tokenizer(SPECIMENS)
         exact = states_of_each(encoder, tokens, n_layers)
         if lowest_cosine(graph, tokens, exact) < self.eight_bit_cosine:
             return None
-        return Reader(graph, VectorCache.of(cache_folder, "token states", graph))
+        cache = ArrayCache.of(cache_folder, self.tokenizer, graph)
+        return Encoder(
+            self.tokenizer, lambda *batch: run_graph(graph, self.n_threads, *batch), cache
+        )
 
-    def adopt(self, network: PeerNetwork, reader: Reader | None) -> None:
+    def adopt(self, network: PeerNetwork, encoder: Encoder | None) -> None:
         """Predict with what a fit on the CPU has built, to save building it again."""
-        if reader is not None:
+        if encoder is not None:
             self.running = network.eval(), Hardware.for_predicting("cpu", "float32")
-            self.reader = reader
+            self._eight_bit_encoder = encoder
 
-    def score_tokens(self, tokens: Sequences, X: Inputs, query: Query) -> SparseRows:
-        if self.reader is None:
-            return self._score(tokens, X, query)
-        # After each of its turns, torch's threads spin for a while and hold up the reader's.
-        blocks = np.flatnonzero(np.diff(tokens.bounds[:-1] // _TOKENS_A_TURN)) + 1
-        states, parts = self.reader(tokens), []
-        for rows in np.split(np.arange(len(X)), blocks):
-            parts.append(self._score(states.take(rows), X.take(rows), query.take(rows)))
-        return SparseRows.stack(parts)
+    def validated_by(self, extra: Self) -> Self:
+        if self.stack is not None and extra.stack is not None:
+            self.stack.stacker = extra.stack.stacker
+        return self
 
-    def _score(self, texts: Sequences, X: Inputs, query: Query) -> SparseRows:
-        (network, hardware), rows = self.running, np.arange(len(X))
-        if not any(self.aids):
-            return score_rows(network, texts, rows, hardware, query)
-        groups, parts = [], []
-        for group, output in infer(network, texts, rows, hardware, network.label_scores):
-            scores, directions = (tensor.cpu().numpy() for tensor in output)
-            table = self.aids.add_to(scores, directions, X.take(group))
-            groups.append(group)
-            parts.append(query.take(group).select(table, self.space.candidates, self.space))
-        return SparseRows.in_order(parts, groups)
+    def score_tokens(self, tokens: Sequences, X: Inputs, query: Query) -> Scores:
+        # After each of its turns, torch's threads spin for a while and hold up ONNX Runtime's.
+        rows, parts = np.arange(len(X)), []
+        turns = (
+            tokens.bounds[:-1] // _TOKENS_A_TURN + rows * len(self.space.graph) // _ENTRIES_A_TURN
+        )
+        for turn in np.split(rows, np.flatnonzero(np.diff(turns)) + 1):
+            parts.append(self._score(tokens.take(turn), X.take(turn), query.take(turn)))
+        return Scores.stack(parts)
+
+    def _score(self, tokens: Sequences, X: Inputs, query: Query) -> Scores:
+        if self.stack is not None:
+            return self.stack.scores(self._documents(tokens, X), query, self.n_threads)
+        network, hardware = self.running
+        states = self._states(tokens, X)
+        return Scores.of(score_rows(network, states, np.arange(len(X)), hardware, query))
+
+    def _states(self, tokens: Sequences, X: Inputs) -> Sequences:
+        """Or the tokens themselves, if the encoder runs in torch."""
+        if (encoder := self._eight_bit_encoder) is None:
+            return tokens
+        return encoder.token_states(self.texts(X), tokens.lengths).take(np.arange(len(X)))
+
+    def _documents(self, tokens: Sequences, X: Inputs) -> Documents:
+        (network, hardware), states, rows = self.running, self._states(tokens, X), np.arange(len(X))
+        scores, vectors = infer_arrays(network, states, rows, hardware, network.label_scores)
+        terms = None if self.features is None else self.features.transform(X, None)
+        return Documents(X, self.features, terms, vectors, scores)
+
+    @fork_safe
+    def _read(self, X: Inputs) -> Documents:
+        return self._documents(self.tokenizer(self.texts(X)), X)
+
+    @property
+    def evidence_basis(self) -> str:
+        if self.stack is None:
+            return "attention, which shows where the model looks and not why it decides"
+        return (
+            "their part in the scorers that read words, and the network's weight by its attention"
+        )
 
     def evidence(self, X: Inputs, nodes: list[int]) -> list[Evidence]:
         (text,) = self.texts(X)
         attention = self.run_on(text, "attention")[0].cpu().numpy()
-        words = [text[start:end].strip() for start, end in self.tokenizer.word_spans(text)]
+        if self.stack is not None:
+            attention = attention * max(self.stack.stacker.weights["network"], 0)
+        words = [text[start:end].strip().lower() for start, end in self.tokenizer.word_spans(text)]
         columns = (attention[:, node].tolist() for node in nodes)
-        return [X.trace(list(zip(words, column, strict=True))) for column in columns]
+        attended = [X.trace(list(zip(words, column, strict=True))) for column in columns]
+        if self.stack is None:
+            return attended
+        return merged_evidence([attended, self.stack.evidence(self._read(X), nodes)])
 
-    def to_parts(self) -> tuple[Part, Part]:
-        fields = {key: getattr(self, name) for name, key in _STORED_AS.items()}
-        fields["documents"] = self.record and self.record.to_part()
-        fields["aids"] = self.aids.to_part()
-        return self.tokenizer.to_part(), {"kind": "peer", **fields}
+    def precedents(self, X: Inputs, nodes: list[int]) -> dict[str, Any]:
+        if self.stack is None:
+            return {}
+        document = self._read(X)
 
-    @classmethod
-    def from_parts(
-        cls, features: Part, part: Part, space: LabelSpace, device: str, precision: str
-    ) -> "PeerModel":
-        expect_kind(part, "peer")
-        fields = {name: part[key] for name, key in _STORED_AS.items()}
-        fields["record"] = part["documents"] and Record.from_part(
-            part["documents"], len(space.graph)
-        )
-        width = part["weights"].get("exemplars.directions", np.zeros((0, 0))).shape[1]
-        fields["aids"] = Aids.from_part(part["aids"], space, width)
-        tokenizer = Tokenizer.from_part(features)
-        model = cls(tokenizer=tokenizer, space=space, device=device, precision=precision, **fields)
-        model.check_weights()
-        return model
+        def encode(texts: list[str]) -> Array:
+            return self._read(X.imitate(texts)).vectors
+
+        match = nearest_label_text(self.space.graph, nodes, document.vectors[0], encode)
+        return self.stack.precedents(document, nodes) | {"match": match}

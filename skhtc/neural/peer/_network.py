@@ -7,16 +7,18 @@ import torch
 from torch import Tensor, nn
 
 from skhtc._decisions.query import Query
+from skhtc._encoders.huggingface import layers_of, pool, run_layers, token_states
 from skhtc._labels.space import LabelSpace
-from skhtc._utils.ragged import SparseRows
-from skhtc.neural._network import Network
+from skhtc._utils.ragged import Array, SparseRows
+from skhtc.neural._network import Network, Weights
 from skhtc.neural.peer._exemplars import Exemplars
-from skhtc.neural.peer._heads import FlattenedHead, TiedHead
-from skhtc.neural.peer._label_encoder import LabelEncoder, buffer
-from skhtc.text._transformers import layers_of, pool, run_layers, token_states
+from skhtc.neural.peer._tied_head import TiedHead
+from skhtc.neural.peer.paper._head import FlattenedHead
+from skhtc.neural.peer.paper._label_encoder import LabelEncoder, buffer
 
 _MOST_ATTENTION_WEIGHTS = 2**25
-_NODES_A_STEP, _LONGEST_PERIOD = 300, 8
+# The label encoder runs once in a period of batches, which is one longer for so many nodes.
+NODES_A_STEP, MAX_PERIOD = 300, 8
 
 
 class Paths(nn.Module):
@@ -25,7 +27,7 @@ class Paths(nn.Module):
     def __init__(self, space: LabelSpace) -> None:
         super().__init__()
         self.n_nodes, self.n_labels = len(space.graph), len(space.candidates)
-        pairs = space.graph.lineage[space.candidates].tocoo()
+        pairs = space.paths.tocoo()
         self.labels, self.nodes = buffer(pairs.row), buffer(pairs.col)
 
     def forward(self, logits: Tensor) -> Tensor:
@@ -54,15 +56,15 @@ class PeerNetwork(Network):
     ) -> None:
         super().__init__()
         self.encoder, self.label_encoder, self.head = encoder, label_encoder, head
-        self.embeddings = nn.Parameter(embeddings)
+        self.embeddings, self.width = nn.Parameter(embeddings), encoder.config.hidden_size
         self.paths, self.space, self.pooling = Paths(space), space, pooling
         self.most_tokens = min(self.most_tokens, _MOST_ATTENTION_WEIGHTS // len(embeddings))
-        self.exemplars: Exemplars | None = None
+        self.exemplars: Exemplars | None = None  # only in training
         self.n_frozen_layers: int | None = None
         self._settled_labels: Tensor | None = None
         # Under the tied head the label encoder only corrects V, and slowly, but it is costly.
         is_tied = isinstance(head, TiedHead)
-        self._period = min(1 + is_tied * len(embeddings) // _NODES_A_STEP, _LONGEST_PERIOD)
+        self._period = min(1 + is_tied * len(embeddings) // NODES_A_STEP, MAX_PERIOD)
         self._refined, self._n_batches = torch.zeros(0), 0
 
     def train(self, mode: bool = True) -> Self:
@@ -91,6 +93,16 @@ class PeerNetwork(Network):
         if not self.training:
             self._settled_labels = labels.detach()
         return labels
+
+    def label_embeddings(self) -> Array:
+        with torch.no_grad():
+            labels = self.eval().labels().float().cpu().numpy()
+        self.eval()  # forgets them, as the next pass may use another precision
+        return labels
+
+    def trained_weights(self) -> Weights:
+        frozen = {name for name, weights in self.named_parameters() if not weights.requires_grad}
+        return {name: array for name, array in self.weights().items() if name not in frozen}
 
     def encode(self, items: Tensor, mask: Tensor) -> Tensor:
         if not items.is_floating_point():
@@ -122,21 +134,23 @@ class PeerNetwork(Network):
         states = self.encode(items, mask)
         return self.head(states, self.labels(), mask).float(), self.direction(states, mask)
 
+    def vectors(self, items: Tensor, mask: Tensor) -> Tensor:
+        return self.direction(self.encode(items, mask), mask)
+
+    def mean_states(self, items: Tensor, mask: Tensor) -> Tensor:
+        return pool(self.encode(items, mask), mask, "mean")
+
     def attention(self, items: Tensor, mask: Tensor) -> Tensor:
         return self.head.attention(self.encode(items, mask), self.labels(), mask)
 
     def label_scores(self, items: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-        """For one label a document: each label's logit, and each text's direction."""
+        """As `forward` or, for one label a document, with the labels' log-probabilities."""
         logits, directions = self(items, mask)
-        scores = self.paths(logits)
-        if self.exemplars is not None:
-            scores = scores + self.exemplars.strength * self.exemplars(directions)
-        return scores, directions
+        return logits if self.space.multilabel else self.paths(logits), directions
 
     def node_scores(self, *inputs: Tensor, query: Query) -> SparseRows:
+        scores, nodes = self.label_scores(*inputs)[0], self.space.candidates
         if self.space.multilabel:
             nodes = np.flatnonzero(self.space.n_candidates_under)
-            scores = nn.functional.logsigmoid(self(*inputs)[0][:, nodes])
-        else:
-            nodes, scores = self.space.candidates, self.label_scores(*inputs)[0].log_softmax(dim=1)
+            scores = nn.functional.logsigmoid(scores[:, nodes])
         return query.select(scores.cpu().numpy(), nodes, self.space)

@@ -1,110 +1,105 @@
-"""What the encoder makes of texts, apart from training."""
+"""Running the frozen layers once, and not in every epoch."""
 
-import math
 import shutil
 import tempfile
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor
 
+from skhtc._encoders.bert_graph import bert_graph
+from skhtc._encoders.encoder import LARGEST_HALF, Encoder, TokenStates
+from skhtc._encoders.hardware import Hardware
+from skhtc._encoders.runtime import run_graph
+from skhtc._encoders.tokens import Sequences
 from skhtc._utils.progress import Progress
-from skhtc._utils.ragged import Array, offsets, restoring_order
+from skhtc._utils.ragged import Array
 from skhtc.neural._network import Batches, infer
-from skhtc.neural._training import Trainer
+from skhtc.neural.peer._model import PeerModel
 from skhtc.neural.peer._network import PeerNetwork
-from skhtc.text._hardware import Hardware
-from skhtc.text._tokens import Sequences
-from skhtc.text._transformers import pool
 
-_MOST_BYTES_IN_MEMORY = 2**30
-_TEXTS_FOR_A_MEAN = 256
-# Encoding a document costs about this many passes of the head over it.
-COST_OF_ENCODING = 8.0
-# Scoring a document costs about this share of training on it.
-COST_OF_SCORING = 0.3
-# Running the frozen half of an encoder costs about this share of training the other half.
-COST_OF_LOWER_LAYERS = 0.15
+MAX_BYTES_IN_MEMORY = 2**30
 
 
-def has_room_for(n_tokens: int, network: PeerNetwork) -> bool:
-    """Whether so many tokens' states fit in memory, or in half of the temporary folder."""
-    n_bytes = 2 * n_tokens * network.encoder.config.hidden_size
-    return (
-        n_bytes <= _MOST_BYTES_IN_MEMORY
-        or n_bytes <= shutil.disk_usage(tempfile.gettempdir()).free / 2
+@dataclass
+class FrozenLayers:
+    """Those of `network`, which all the networks of a fit have in common."""
+
+    model: PeerModel
+    network: PeerNetwork
+    hardware: Hardware
+    progress: Progress
+    cache_folder: Path | None
+
+    @cached_property
+    def in_eight_bits(self) -> Encoder | None:
+        network, folder = self.network, self.cache_folder
+        return self.model.in_eight_bits(
+            network.encoder, self.hardware, folder, network.n_frozen_layers
+        )
+
+    def run(self, texts: list[str], tokens: Sequences, cost: float) -> Sequences:
+        """The texts' states after these layers, in float16, or their tokens if that is better.
+
+        `cost` is that of encoding a text, in passes of training over it.
+        """
+        n_layers, shape = self.network.n_frozen_layers, (len(tokens.items), self.network.width)
+        # A GPU runs a few layers in less time than their states take to reach it.
+        is_worth_keeping = n_layers and self.hardware.device.type == "cpu" and _has_room(shape)
+        if n_layers is not None and not is_worth_keeping:
+            return tokens
+        states, encoder = _allocate(shape), self.in_eight_bits
+        batches = tokens if encoder is None else encoder.token_states(texts, tokens.lengths)
+        self.progress.describe("encoding")
+        self.progress.add(cost * len(texts))
+        places, rows = Sequences(tokens.bounds, np.arange(len(states))), np.arange(len(texts))
+        for group, found in infer(
+            self.network, batches, rows, self.hardware, self.network.encode_frozen
+        ):
+            positions, mask = places.pad(group)
+            found = found.clamp(-LARGEST_HALF, LARGEST_HALF).half()
+            states[positions[mask]] = found.cpu().numpy()[mask]
+            self.progress.advance(cost * len(group))
+        return Sequences(tokens.bounds, states)
+
+
+def through_upper_layers(kept: Any, network: PeerNetwork, model: PeerModel) -> Batches:
+    """The final states in 8 bits, as in predicting, from what the frozen layers left."""
+    first = network.n_frozen_layers if kept.items.ndim > 1 else 0
+    graph = bert_graph(network.encoder, model.tokenizer, averages=False, layers=slice(first, None))
+    return TokenStates(
+        lambda rows: run_graph(graph, model.n_threads, kept.take(rows)), kept.lengths
     )
 
 
-def encode_once(
-    network: PeerNetwork, texts: Batches, rows: Array, trainer: Trainer, cost: float
-) -> Sequences:
-    """The states of these rows after the frozen layers, in float16. Other rows are left empty.
-
-    `cost` is that of encoding a document, in passes of training over it.
-    """
-    bounds = offsets(np.bincount(rows, texts.lengths[rows], len(texts.lengths)).astype(int))
-    states = _allocate(int(bounds[-1]), network)
-    trainer.progress.describe("encoding")
-    trainer.progress.add(cost * len(rows))
-    places = Sequences(bounds, np.arange(len(states)))
-    for group, encoded in infer(network, texts, rows, trainer.hardware, network.encode_frozen):
-        positions, mask = places.pad(group)
-        states[positions[mask]] = encoded.clamp(-6e4, 6e4).half().cpu().numpy()[mask]
-        trainer.progress.advance(cost * len(group))
-    return Sequences(bounds, states)
+def stand_in(states: Sequences, rows: Array, vectors: Array) -> None:
+    """Give all the tokens of some consecutive rows one vector each."""
+    tokens = slice(states.bounds[rows[0]], states.bounds[rows[-1] + 1])
+    states.items[tokens] = np.repeat(vectors, states.lengths[rows], axis=0)
 
 
-def _allocate(n_tokens: int, network: PeerNetwork) -> Array:
-    """In memory or, if large, in a temporary file."""
-    shape = n_tokens, network.encoder.config.hidden_size
-    n_bytes = 2 * math.prod(shape)
-    if n_bytes <= _MOST_BYTES_IN_MEMORY:
+def _n_bytes(shape: tuple[int, int]) -> int:
+    return 2 * shape[0] * shape[1]
+
+
+def _has_room(shape: tuple[int, int]) -> bool:
+    """In memory, or in half of the temporary folder."""
+    if _n_bytes(shape) <= MAX_BYTES_IN_MEMORY:
+        return True
+    return _n_bytes(shape) <= shutil.disk_usage(tempfile.gettempdir()).free / 2
+
+
+def _allocate(shape: tuple[int, int]) -> Array:
+    if _n_bytes(shape) <= MAX_BYTES_IN_MEMORY:
         return np.empty(shape, dtype=np.float16)
     # Writing to a mapped file on a full disk kills the process, without an exception.
-    if not has_room_for(n_tokens, network):
+    if not _has_room(shape):
         raise OSError(
-            f"The frozen encoder's states need {n_bytes / 1e9:.1f} GB, which is over half of the "
-            f"free space in {tempfile.gettempdir()}. Set TMPDIR to a larger disk, or lower "
+            f"The frozen encoder's states need {_n_bytes(shape) / 1e9:.1f} GB, which is over half "
+            f"of the free space in {tempfile.gettempdir()}. Set TMPDIR to a larger disk, or lower "
             "max_length."
         )
     with tempfile.TemporaryFile() as file:  # the mapping keeps it until the fit ends
         return np.memmap(file, np.float16, "w+", shape=shape)
-
-
-def mean_states(network: PeerNetwork, texts: Batches, rows: Array, hardware: Hardware) -> Tensor:
-    """The mean over the tokens, for a sample of `rows`."""
-
-    def mean(items: Tensor, mask: Tensor) -> Tensor:
-        return pool(network.encode(items, mask), mask, "mean")
-
-    sample = rows[:: 1 + len(rows) // _TEXTS_FOR_A_MEAN]
-    return torch.cat([found for _, found in infer(network, texts, sample, hardware, mean)])
-
-
-def stand_in(states: Sequences, first_row: int, vectors: Array) -> None:
-    """Give all the tokens of some rows one vector each."""
-    end = first_row + len(vectors)
-    tokens = slice(states.bounds[first_row], states.bounds[end])
-    states.items[tokens] = np.repeat(vectors, states.lengths[first_row:end], axis=0)
-
-
-def embed(
-    network: PeerNetwork,
-    sequences: Batches,
-    rows: Array,
-    hardware: Hardware,
-    progress: Progress | None = None,
-) -> Tensor:
-    """A unit vector for each of `rows`, which are sorted."""
-
-    def direction(items: Tensor, mask: Tensor) -> Tensor:
-        return network.direction(network.encode(items, mask), mask)
-
-    groups, directions = [], []
-    for group, found in infer(network, sequences, rows, hardware, direction):
-        groups.append(group)
-        directions.append(found)
-        if progress is not None:
-            progress.advance(COST_OF_SCORING * len(group))
-    return torch.cat(directions)[restoring_order(groups)]

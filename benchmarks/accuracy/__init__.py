@@ -1,0 +1,1 @@
+"""Scores of the defaults, with all labels, few, or unfair ones; and what each part adds."""

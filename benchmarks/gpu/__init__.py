@@ -1,0 +1,1 @@
+"""What needs a GPU. "all" runs every piece."""

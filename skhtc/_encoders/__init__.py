@@ -1,0 +1,1 @@
+"""Pretrained encoders: finding, tokenising, running and caching."""

@@ -1,0 +1,1 @@
+"""X, once it is checked: texts, a table or a matrix."""

@@ -1,0 +1,103 @@
+"""The one place that decides which rows are held out."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from skhtc._labels.splitting import deal
+from skhtc._labels.training_set import TrainingSet
+from skhtc._utils.ragged import Array
+
+MIN_ROWS_TO_SPLIT = 20  # distinct ones
+MIN_ROWS_TO_SPARE = 300  # with fewer, a costly model trains on all, and an extra one on a part
+ENOUGH_HELD_OUT = 1500  # cross-validation runs only as many folds as give so many rows
+MIN_HELD_OUT, MAX_HELD_OUT = 50, 5000
+HELD_OUT_SHARE = 0.05
+# Where the rows also weigh scorers, up to this share is held out until there are enough.
+STACKING_SHARE = 0.15
+
+
+@dataclass(frozen=True)
+class ValidationPlan:
+    """The rows on which a model is weighed and calibrated, in parts of `source`.
+
+    Under "folds", each part is scored by an extra model that leaves it out. Under "hold_out", a
+    model that is too costly to fit twice never trains on the one part. In both, `source` is the
+    training set. Under "given", it is the user's validation set, which the final model scores.
+    """
+
+    source: TrainingSet
+    parts: list[Array]
+    scheme: Literal["folds", "hold_out", "given"] = "folds"
+
+    @classmethod
+    def given(cls, validation: TrainingSet) -> "ValidationPlan":
+        return cls(validation, [np.arange(len(validation))], "given")
+
+    @classmethod
+    def cross_validation(
+        cls,
+        data: TrainingSet,
+        seed: int,
+        n_folds: int = 5,
+        *,
+        enough: int = ENOUGH_HELD_OUT,
+        stratified: bool = True,
+    ) -> "ValidationPlan":
+        """As many of the folds as hold `enough` distinct rows."""
+        if len(data) < MIN_ROWS_TO_SPLIT or data.is_original.sum() < MIN_ROWS_TO_SPLIT:
+            return cls(data, [])
+        shares = [min(1 / n_folds, MAX_HELD_OUT / data.is_original.sum())] * n_folds
+        if (rest := 1 - sum(shares)) > 1e-9:
+            shares.append(rest)
+        fold_of = _deal(data, shares, seed, stratified=stratified)
+        sizes = np.bincount(fold_of, data.is_original, n_folds)[:n_folds]
+        n_needed = 1 + np.searchsorted(np.cumsum(sizes), min(enough, sizes.sum()))
+        return cls(data, _usable(data, [fold_of == fold for fold in range(n_needed)]))
+
+    @classmethod
+    def hold_out(
+        cls, data: TrainingSet, fraction: float | str, seed: int, *, for_stacking: bool = False
+    ) -> "ValidationPlan":
+        """Read `validation_fraction`. On small data, "auto" is one fold of three."""
+        if isinstance(fraction, str):
+            if len(data) < MIN_ROWS_TO_SPARE:
+                return cls.cross_validation(data, seed, n_folds=3, enough=1)
+            to_stack = min(STACKING_SHARE * len(data), ENOUGH_HELD_OUT) if for_stacking else 0
+            size = max(HELD_OUT_SHARE * len(data), to_stack, MIN_HELD_OUT)
+            fraction = int(min(size, MAX_HELD_OUT)) / len(data)
+        if fraction == 0:
+            return cls(data, [])
+        is_held_out = _deal(data, [fraction, 1 - fraction], seed) == 0
+        return cls(data, _usable(data, [is_held_out]), "hold_out")
+
+    @property
+    def folds(self) -> list[Array]:
+        """The training rows that each extra model leaves out, if it is cheap to fit."""
+        return [] if self.scheme == "given" else self.parts
+
+    @property
+    def validation(self) -> Any:
+        """The `Inputs` that the user gave to validate on, if any."""
+        return self.source.X if self.scheme == "given" else None
+
+    @property
+    def rows(self) -> Array:
+        return np.concatenate([np.zeros(0, dtype=int), *self.parts])
+
+    def __len__(self) -> int:
+        return sum(map(len, self.parts))
+
+
+def _deal(data: TrainingSet, shares: list[float], seed: int, *, stratified: bool = True) -> Array:
+    # Shuffling by content makes the parts independent of the order of the rows.
+    keys = data.sketch.fingerprints * np.uint64(2 * seed + 1)
+    strata = data.strata if stratified else np.zeros(len(data), dtype=int)
+    return deal(strata, keys, data.clusters, data.is_original, np.array(shares))
+
+
+def _usable(data: TrainingSet, masks: list[Array]) -> list[Array]:
+    """The rows of each part that is not empty, and leaves some label to train on."""
+    is_labelled = np.diff(data.indicator.indptr) > 0
+    return [np.flatnonzero(mask) for mask in masks if mask.any() and is_labelled[~mask].any()]

@@ -1,0 +1,1 @@
+"""The scorers that any estimator can stack."""

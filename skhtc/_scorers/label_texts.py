@@ -1,0 +1,69 @@
+"""The texts that stand for each label: its name, its ancestors and its descriptions."""
+
+from collections.abc import Callable
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from skhtc._graph.graph import Graph
+from skhtc._graph.names import in_context, in_the_singular, is_catch_all, readable_names
+from skhtc._labels.space import LabelSpace
+from skhtc._utils.ragged import Array
+
+# A bare name reads unlike any document. Its mean over a few sentences is closer to them.
+TEMPLATES = ("This is about {}.", "I need {}")
+MIN_ASCII_SHARE = 0.9  # of the names, for them to be put into English sentences
+MAX_SYNONYM_WORDS = 5  # a longer description is a definition
+
+
+class LabelTexts(NamedTuple):
+    """A text that says nothing is ""."""
+
+    space: LabelSpace
+    names: list[str]
+    phrasings: list[list[str]]  # of the names
+    contexts: list[str]
+    descriptions: list[list[str]]
+
+    @classmethod
+    def of(cls, space: LabelSpace) -> "LabelTexts":
+        graph, readable = space.graph, readable_names(space.graph)
+        labels = space.candidates.tolist()
+        names = ["" if is_catch_all(readable[label]) else readable[label] for label in labels]
+        descriptions = [
+            [text if is_synonym(text) or not name else f"{name}: {text}" for text in texts]
+            for name, texts in zip(names, (graph.descriptions[n] for n in labels), strict=True)
+        ]
+        contexts = [in_context(label, readable, graph) for label in labels]
+        phrasings = [[name] for name in names]
+        if np.mean([name.isascii() for name in names]) >= MIN_ASCII_SHARE:
+            phrasings = [_rephrase(name) if name else [""] for name in names]
+        return cls(space, names, phrasings, contexts, descriptions)
+
+    def documents(self) -> list[str]:
+        """All that is written about each label, as one text."""
+        parts = zip(self.names, self.contexts, self.space.candidates.tolist(), strict=True)
+        described = self.space.graph.descriptions
+        return [" ".join([name, context, *described[n]]).strip() for name, context, n in parts]
+
+    def to_encode(self) -> list[str]:
+        lists = *self.phrasings, self.contexts, *self.descriptions
+        return list(filter(None, dict.fromkeys(chain.from_iterable(lists))))
+
+
+def nearest_label_text(
+    graph: Graph, nodes: list[int], vector: Array, encode: Callable[[list[str]], Array]
+) -> str | None:
+    """Of these nodes' names and descriptions, the one that is nearest to a document."""
+    names = readable_names(graph)
+    texts = [text for node in nodes for text in (names[node], *graph.descriptions[node]) if text]
+    return texts[(encode(texts) @ vector).argmax()] if texts else None
+
+
+def is_synonym(description: str) -> bool:
+    return len(description.split()) <= MAX_SYNONYM_WORDS
+
+
+def _rephrase(name: str) -> list[str]:
+    return [in_the_singular(name), *(template.format(name) for template in TEMPLATES)]

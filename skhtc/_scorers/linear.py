@@ -1,0 +1,116 @@
+"""Linear classifiers of a text's terms and of its vector. Each name is one more document."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import sparse
+
+from skhtc._decisions.query import EVERY_LABEL
+from skhtc._inputs.inputs import Evidence, Matrix
+from skhtc._inputs.matrix import as_solver_matrix
+from skhtc._labels.exemplars import choose_exemplars
+from skhtc._labels.space import LabelSpace
+from skhtc._solver.classifiers import LinearClassifiers, SolverOptions, branch_evidence
+from skhtc._solver.fitting import BranchTrainer
+from skhtc._stacking.scorer import Corpus, Documents, Prior, Scorer, Signals, Weights
+from skhtc._storage.fields import stored
+from skhtc._tfidf.features import has_long_texts
+from skhtc._utils.ragged import Array
+from skhtc._utils.regression import log_odds
+from skhtc._utils.vectors import centred, shrunk_mean, unit
+
+SCALE = 0.5  # of a log-score in its signal
+FLOOR = -30.0  # how far a log-score may lie behind the best, so that it vetoes no label
+MAX_VECTORS_PER_LABEL = 2000  # the solver keeps a dense matrix in memory several times over
+
+
+@dataclass
+class VectorClassifier(Scorer):
+    """Logistic regression at each node, on the centred vectors."""
+
+    kind = "vector_classifier"
+    priors: ClassVar = {"linear_vectors": Prior(0, 0.4)}
+
+    classifiers: LinearClassifiers = stored("classifiers")
+    mean: Array = stored("mean", "width")
+    scale: float = stored("scale", default=SCALE)
+    floor: float = stored("floor", default=FLOOR)
+
+    @classmethod
+    def from_part(cls, part: dict[str, Any], **context: Any) -> Self:
+        return super().from_part(part, **context | {"n_features": len(part["mean"])})
+
+    @classmethod
+    def fit_folds(cls, corpus: Corpus, folds: list[Array]) -> list[Self]:
+        rows = choose_exemplars(corpus.data.strata, MAX_VECTORS_PER_LABEL, corpus.seed)
+        vectors, names = corpus.documents.vectors[rows], corpus.label_documents.vectors
+        mean = shrunk_mean(vectors)
+        X = np.vstack([unit(vectors - mean), centred(names)], dtype=np.float32)
+        options = SolverOptions(corpus.space.multilabel, is_logistic=True)
+        return [cls(fitted, mean) for fitted in _fit(corpus, X, rows, folds, options)]
+
+    def score(self, documents: Documents, signals: Signals) -> None:
+        X = as_solver_matrix(unit(documents.vectors32 - self.mean))
+        _add(self, "linear_vectors", X, signals)
+
+
+@dataclass
+class TermClassifier(Scorer):
+    """An SVM at each node, on TF-IDF. It knows the brands and codes that an encoder blurs."""
+
+    kind = "term_classifier"
+    priors: ClassVar = {"linear_terms": Prior(0, 0.9), "choices": Prior(0, 0.4)}
+
+    space: LabelSpace
+    classifiers: LinearClassifiers = stored("classifiers")
+    scale: float = stored("scale", default=SCALE)
+    floor: float = stored("floor", default=FLOOR)
+
+    @classmethod
+    def fit_folds(cls, corpus: Corpus, folds: list[Array]) -> list[Self]:
+        space, documents = corpus.space, corpus.documents
+        X = sparse.vstack([documents.terms, corpus.label_documents.terms], "csr")
+        options = SolverOptions(space.multilabel, is_bayesian=has_long_texts(documents.inputs))
+        rows = np.arange(len(documents))
+        return [cls(space, fitted) for fitted in _fit(corpus, X, rows, folds, options)]
+
+    def score(self, documents: Documents, signals: Signals) -> None:
+        _add(self, "linear_terms", documents.terms, signals)
+        signals.of_labels["choices"] = signals.of_labels.get("undocumented", 0) * self._choices
+
+    @cached_property
+    def _choices(self) -> Array:
+        """Each choice on a label's path lowers its score, unless it has documents to go by."""
+        branches = self.classifiers.branches
+        is_choice = np.zeros(branches.n_nodes + 1)  # the last takes the branches that stop
+        is_choice[branches.children[~branches.is_certain]] = 1
+        choices = self.space.paths @ is_choice[: len(self.space.graph)]
+        return choices - choices.mean()
+
+    def evidence(self, document: Documents, nodes: list[int], weights: Weights) -> list[Evidence]:
+        amounts = self.classifiers.slope * branch_evidence(self.classifiers, document.terms, nodes)
+        return document.trace_terms(self.scale * weights["linear_terms"] * amounts)
+
+
+def _fit(
+    corpus: Corpus, X: Any, rows: Array, folds: list[Array], options: SolverOptions
+) -> list[LinearClassifiers]:
+    """X has these rows of the corpus, and then its labels' documents."""
+    labels = corpus.data.labels_of(rows).with_examples(None, corpus.space.own_labels)
+    labels = replace(labels, weights=labels.relative_weights)
+    left_out = [np.flatnonzero(np.isin(rows, fold)) for fold in folds]
+    trainer = BranchTrainer(options, corpus.seed, corpus.n_jobs)
+    return list(trainer.fit(Matrix(X), labels, left_out, has_unit_rows=True))
+
+
+def _add(scorer: Any, name: str, X: sparse.csr_array, signals: Signals) -> None:
+    space = scorer.classifiers.branches.space
+    of_nodes = scorer.classifiers.scores(X, EVERY_LABEL, None).to_dense(len(space.graph), -np.inf)
+    of_labels = of_nodes[:, space.candidates]
+    best = of_labels.max(axis=1)
+    signals.of_labels[name] = scorer.scale * np.maximum(of_labels - best[:, None], scorer.floor)
+    signals.familiarity += best
+    if space.multilabel:
+        signals.of_nodes[name] = log_odds(of_nodes)

@@ -1,0 +1,112 @@
+"""Zero-shot matching of a text with what is written about each label."""
+
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+
+from skhtc._inputs.inputs import Evidence
+from skhtc._labels.space import LabelSpace
+from skhtc._scorers.cosines import COSINE_SCALE, products
+from skhtc._scorers.label_texts import LabelTexts, is_synonym
+from skhtc._stacking.scorer import Corpus, Documents, Prior, Scorer, Signals, Weights
+from skhtc._storage.fields import stored
+from skhtc._utils.ragged import Array, offsets
+from skhtc._utils.vectors import centred, shrunk_mean, unit
+
+# The parts of a label's embedding, beside its name at 1.
+CONTEXT_WEIGHT = 0.5  # the name followed by its ancestors'
+DESCRIPTION_WEIGHT = 2.0
+PATH_WEIGHT = 0.75  # the mean embedding of each subtree that it lies in
+CENTRING = 0.5  # what all names share is partly noise, and partly the subject itself
+
+
+class LabelEmbeddings(NamedTuple):
+    texts: LabelTexts
+    vector_of: dict[str, Array]
+
+    @classmethod
+    def of(cls, texts: LabelTexts, vectors: Array) -> "LabelEmbeddings":
+        """`vectors` are those of ``texts.to_encode()``."""
+        vector_of = dict(zip(texts.to_encode(), vectors.astype(np.float32), strict=True))
+        return cls(texts, vector_of | {"": np.zeros(vectors.shape[1], dtype=np.float32)})
+
+    def of_labels(self) -> Array:
+        """(n_labels, width): unit vectors, or zeros where nothing is written."""
+        texts = self.texts
+        names = np.array([self._sum(own) / len(own) for own in texts.phrasings])
+        contexts = np.array([self.vector_of[context] for context in texts.contexts])
+        descriptions = unit(np.array(list(map(self._sum, texts.descriptions))))
+        return unit(names + CONTEXT_WEIGHT * contexts + DESCRIPTION_WEIGHT * descriptions)
+
+    def of_synonyms(self) -> list[list[Array]]:
+        synonyms = (filter(is_synonym, own) for own in self.texts.descriptions)
+        return [[self.vector_of[text] for text in own] for own in synonyms]
+
+    def _sum(self, texts: list[str]) -> Array:
+        return sum((self.vector_of[text] for text in texts), self.vector_of[""])
+
+
+@dataclass
+class Names(Scorer):
+    """The cosine to a label's embedding or its nearest synonym's, and to its texts in TF-IDF."""
+
+    kind = "names"
+    priors: ClassVar = {"name": Prior(3.6, 0.3), "name_terms": Prior(0.45, 0.1)}
+    needs_documents = False
+
+    space: LabelSpace
+    directions: Array = stored("directions", "n_labels", "width")
+    synonym_starts: Array = stored("synonym_starts", "n_labels", into="n_synonyms")
+    synonyms: Array = stored("synonyms", "n_synonyms", "width")
+    terms: sparse.csr_array = stored("terms", "n_features", "n_labels")
+    scale: float = stored("scale", default=COSINE_SCALE)
+
+    @classmethod
+    def fit_folds(cls, corpus: Corpus, folds: list[Array]) -> list[Self]:
+        return [cls.fit(corpus)] * (len(folds) + 1)
+
+    @classmethod
+    def fit(cls, corpus: Corpus) -> Self:
+        space, vectors = corpus.space, corpus.label_documents.vectors
+        own = centred(vectors, CENTRING)
+        subtrees = unit(space.paths.T @ own)
+        of_path = PATH_WEIGHT * (space.path_shares @ subtrees) * own.any(axis=1, keepdims=True)
+        # Or a label that closely resembles its relatives would be favoured for every text.
+        lengths = np.linalg.norm(own + of_path, axis=1, keepdims=True)
+        mean_length = lengths.sum() / max(np.count_nonzero(lengths), 1)
+        scales = mean_length / np.where(lengths > 0, lengths, 1) / (1 + PATH_WEIGHT)
+
+        lists = corpus.label_embeddings.of_synonyms()
+        counts = list(map(len, lists))
+        synonyms = np.array(list(chain.from_iterable(lists))).reshape(-1, own.shape[1])
+        synonyms = unit(synonyms - CENTRING * shrunk_mean(vectors))
+        owners = np.repeat(np.arange(len(own)), counts)
+        return cls(
+            space,
+            directions=(scales * (own + of_path)).astype(np.float32),
+            synonym_starts=offsets(counts),
+            synonyms=(scales[owners] * (synonyms + of_path[owners])).astype(np.float32),
+            terms=corpus.label_documents.terms.T.tocsr(),
+        )
+
+    def score(self, documents: Documents, signals: Signals) -> None:
+        cosines = products(documents.vectors32, self.directions)
+        if len(self.synonyms):
+            has_any = np.diff(self.synonym_starts) > 0
+            to_synonyms = products(documents.vectors32, self.synonyms)
+            nearest = np.maximum.reduceat(to_synonyms, self.synonym_starts[:-1][has_any], axis=1)
+            cosines[:, has_any] = np.maximum(cosines[:, has_any], nearest)
+        signals.of_labels["name"] = self.scale * cosines
+        signals.of_labels["name_terms"] = self.scale * (documents.terms @ self.terms).toarray()
+        if self.space.n_documents == 0:
+            signals.familiarity += signals.of_labels["name"].max(axis=1)
+
+    def evidence(self, document: Documents, nodes: list[int], weights: Weights) -> list[Evidence]:
+        space, row = self.space, document.terms
+        labels = np.flatnonzero(np.isin(space.candidates, nodes))
+        by_label: Any = self.terms[row.indices][:, labels].T
+        by_node = (space.paths[labels][:, nodes].T @ by_label).toarray() * row.data
+        return document.trace_terms(self.scale * max(weights["name_terms"], 0) * by_node)

@@ -1,0 +1,1 @@
+"""From texts and tables to sparse TF-IDF features."""

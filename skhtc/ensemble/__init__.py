@@ -1,0 +1,5 @@
+"""Stacking whole estimators."""
+
+from skhtc.ensemble._estimator import HierarchicalEnsemble
+
+__all__ = ["HierarchicalEnsemble"]

@@ -1,1 +1,0 @@
-"""X: checking it, and turning it into features, tokens or vectors."""
