@@ -22,6 +22,7 @@ FEW_DOCUMENTS = 400  # with fewer, ten folds in place of five
 # In logits, for a label without documents whose name says only that nothing else fits.
 CATCH_ALL_OFFSET = -1.0
 MAX_HIDDEN_SHARE = 0.1  # of the labels, that a fold leaves out with all their documents
+REFIT_PENALTY = 30.0  # weights that cross-validation has fitted are a firmer prior than fixed ones
 
 
 class Fold(NamedTuple):
@@ -64,7 +65,7 @@ def fit_stack(
         weights = SampleCheck.of(corpus, scorers).hedge(fitted, stacker.weights)
         stacker = replace(stacker, weights=weights)
     if folds and space.multilabel:
-        stacker = with_node_signals(stacker, folds[0]).fit_nodes(examples_in(folds))
+        stacker = with_node_signals(stacker, folds[0]).fit_nodes(examples_in(folds), n_positive=1)
     if validation is not None:
         folds = [Fold(scorers, corpus.with_terms(validation), plan.source)]
     elif plan is not own_plan:
@@ -88,11 +89,11 @@ def with_costly_scorer(stack: Stack, corpus: Corpus, scorer: Scorer, folds: list
     stacker = replace(stacker, weights=weights, node_weights=stacker.node_weights | own)
     folds = [fold._replace(scorers=[*fold.scorers, scorer]) for fold in folds]
     if folds:
-        fitted = stacker.fit(examples_in(folds)).weights
+        fitted = stacker.fit(examples_in(folds), l2_penalty=REFIT_PENALTY).weights
         weights = {n: check.trust * fitted[n] + (1 - check.trust) * weights[n] for n in weights}
         stacker = replace(stacker, weights=weights)
     if folds and corpus.space.multilabel:
-        stacker = with_node_signals(stacker, folds[0]).fit_nodes(examples_in(folds))
+        stacker = with_node_signals(stacker, folds[0]).fit_nodes(examples_in(folds), n_positive=1)
     return Stack([*stack.scorers, scorer], stacker)
 
 

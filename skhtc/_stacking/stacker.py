@@ -59,8 +59,8 @@ class Stacker(Stored):
             logits /= 1 + self.kinship * self.kinship_softening
         return query.select(np.log(softmax(logits)), self.space.candidates, self.space)
 
-    def fit(self, examples: Examples, n_positive: int = 0) -> "Stacker":
-        """Fit `weights`, of which the present ones are the prior."""
+    def fit(self, examples: Examples, **options: Any) -> "Stacker":
+        """Fit `weights`, of which the present ones are the prior, as `fit_weights` does."""
 
         def rivals(signals: Signals, labels: TrainingSet) -> Rivals:
             tables = [_dense(signals.of_labels[name]) for name in self.weights]
@@ -69,9 +69,9 @@ class Stacker(Stored):
             return Rivals.among(tables, self._offsets, logits, is_true, labels.weights)
 
         parts = [rivals(*example) for example in examples]
-        return replace(self, weights=_fit(parts, self.weights, True, n_positive))
+        return replace(self, weights=_fit(parts, self.weights, exclusive=True, **options))
 
-    def fit_nodes(self, examples: Examples, n_positive: int = 1) -> "Stacker":
+    def fit_nodes(self, examples: Examples, **options: Any) -> "Stacker":
         """The same for `node_weights`."""
 
         def rivals(signals: Signals, labels: TrainingSet) -> Rivals:
@@ -82,7 +82,9 @@ class Stacker(Stored):
             return Rivals.among(tables, np.zeros(1), logits, is_true, labels.weights)
 
         parts = [rivals(*example) for example in examples]
-        return replace(self, node_weights=_fit(parts, self.node_weights, False, n_positive))
+        return replace(
+            self, node_weights=_fit(parts, self.node_weights, exclusive=False, **options)
+        )
 
     def without(self, names: set[str]) -> "Stacker":
         weights, node_weights = (
@@ -149,7 +151,7 @@ def _add_weighted(logits: Array, tables: dict[str, Any], weights: Weights) -> Ar
     return logits
 
 
-def _fit(parts: list[Rivals], prior: Weights, exclusive: bool, n_positive: int) -> Weights:
+def _fit(parts: list[Rivals], prior: Weights, **options: Any) -> Weights:
     start = np.array(list(prior.values()))
-    fitted = fit_weights(Rivals.joined(parts), start, exclusive=exclusive, n_positive=n_positive)
+    fitted = fit_weights(Rivals.joined(parts), start, **options)
     return dict(zip(prior, fitted.tolist(), strict=True))

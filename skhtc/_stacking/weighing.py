@@ -46,7 +46,14 @@ class Rivals(NamedTuple):
         return self.is_true[np.arange(len(logits)), logits.argmax(axis=1)]
 
 
-def fit_weights(rivals: Rivals, prior: Array, *, exclusive: bool, n_positive: int = 0) -> Array:
+def fit_weights(
+    rivals: Rivals,
+    prior: Array,
+    *,
+    exclusive: bool,
+    n_positive: int = 0,
+    l2_penalty: float = L2_PENALTY,
+) -> Array:
     """The weights of a softmax over `exclusive` rivals, or of a logistic regression for each.
 
     The first `n_positive` stay above zero.
@@ -54,7 +61,7 @@ def fit_weights(rivals: Rivals, prior: Array, *, exclusive: bool, n_positive: in
     signals, offsets, is_true, weights = rivals
     signals = signals.swapaxes(0, 1).astype(np.float64, order="C")
     weights = weights / weights.mean()
-    covariance = np.outer(prior, prior) / SCALE_PENALTY + np.eye(len(prior)) / L2_PENALTY
+    covariance = np.outer(prior, prior) / SCALE_PENALTY + np.eye(len(prior)) / l2_penalty
     penalty = np.linalg.inv(covariance)
     if exclusive:
         return fit_softmax(

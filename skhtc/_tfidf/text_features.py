@@ -1,5 +1,6 @@
 """The text features as a scikit-learn transformer."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
 from scipy import sparse
@@ -10,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from skhtc._inputs.schema import check_texts
 from skhtc._tfidf.tfidf import TERM_KINDS, TfIdf, TfIdfSettings
 from skhtc._utils import checks as check
+from skhtc._utils.checks import parameter
 from skhtc._utils.docstrings import fill_docstring
 from skhtc._utils.ragged import Array, object_array
 
@@ -20,28 +22,8 @@ _documented = fill_docstring(
     "    One float32 row of unit length for each text.",
 )
 
-_RULES = {
-    "analyzer": check.one_of("auto")
-    | check.Rule(
-        "some of 'word', 'bigram' and 'char', joined by '+', with 'lead' if wanted",
-        lambda value: (
-            isinstance(value, str) and set() < set(value.split("+")) - {"lead"} <= set(TERM_KINDS)
-        ),
-    ),
-    "char_range": check.Rule(
-        "a pair of lengths with 2 <= shortest <= longest <= 8",
-        lambda value: (
-            isinstance(value, tuple | list)
-            and len(value) == 2
-            and all(map(check.integer(2).accepts, value))
-            and value[0] <= value[1] <= 8
-        ),
-    ),
-    "min_df": check.integer(1),
-    "n_jobs": check.N_JOBS,
-}
 
-
+@dataclass(eq=False, repr=False)
 class TextFeatures(TransformerMixin, BaseEstimator):
     """Sublinear TF-IDF over words and character n-grams, compiled and threaded.
 
@@ -84,18 +66,32 @@ class TextFeatures(TransformerMixin, BaseEstimator):
 
     stored_kind: ClassVar = "text_features"
 
-    def __init__(
-        self,
-        analyzer: str = "auto",
-        *,
-        char_range: tuple[int, int] = (3, 4),
-        min_df: int = 1,
-        n_jobs: int | None = -1,
-    ) -> None:
-        self.analyzer = analyzer
-        self.char_range = char_range
-        self.min_df = min_df
-        self.n_jobs = n_jobs
+    analyzer: str = parameter(
+        "auto",
+        check.one_of("auto")
+        | check.Rule(
+            "some of 'word', 'bigram' and 'char', joined by '+', with 'lead' if wanted",
+            lambda value: (
+                isinstance(value, str)
+                and set() < set(value.split("+")) - {"lead"} <= set(TERM_KINDS)
+            ),
+        ),
+    )
+    _: KW_ONLY
+    char_range: tuple[int, int] = parameter(
+        (3, 4),
+        check.Rule(
+            "a pair of lengths with 2 <= shortest <= longest <= 8",
+            lambda value: (
+                isinstance(value, tuple | list)
+                and len(value) == 2
+                and all(map(check.integer(2).accepts, value))
+                and value[0] <= value[1] <= 8
+            ),
+        ),
+    )
+    min_df: int = parameter(1, check.integer(1))
+    n_jobs: int | None = parameter(-1, check.N_JOBS)
 
     @_documented
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -179,5 +175,5 @@ class TextFeatures(TransformerMixin, BaseEstimator):
 def settings_of(features: TextFeatures | None) -> TfIdfSettings:
     if features is None:
         return TfIdfSettings()
-    check.check_parameters(features, _RULES)
+    check.check_parameters(features)
     return TfIdfSettings(features.analyzer, features.char_range, features.min_df)

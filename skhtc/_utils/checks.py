@@ -1,9 +1,10 @@
 """Checks of parameters, weights and groups."""
 
+import dataclasses
 import math
 import os
 import re
-from collections.abc import Callable, Iterator, KeysView, Mapping, ValuesView
+from collections.abc import Callable, Iterable, Iterator, KeysView, ValuesView
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
@@ -69,6 +70,7 @@ NONE = one_of(None)
 AUTO = one_of("auto")
 SEPARATOR = Rule("a non-empty string", lambda value: isinstance(value, str) and value != "")
 BOOLEAN = instance_of("True or False", bool, np.bool_)
+VERBOSE = BOOLEAN | integer(0) | AUTO
 POSITIVE = number(0, closed="neither")
 FOLDER = instance_of("a folder", str, os.PathLike)
 MEMORY = NONE | FOLDER | instance_of("a joblib.Memory", joblib.Memory)
@@ -80,9 +82,17 @@ N_JOBS = NONE | Rule("a non-zero integer", lambda value: isinstance(value, Integ
 RANDOM_STATE = NONE | integer(0) | instance_of("a RandomState", np.random.RandomState)
 
 
-def check_parameters(owner: object, rules: Mapping[str, Rule]) -> None:
-    for name, rule in rules.items():
-        if not rule.accepts(value := getattr(owner, name)):
+def parameter(default: Any, rule: Rule) -> Any:
+    """Declare an estimator's parameter, as a field of its dataclass."""
+    return dataclasses.field(default=default, metadata={"rule": rule})
+
+
+def check_parameters(owner: Any, names: Iterable[str] | None = None) -> None:
+    """By default, all of them."""
+    declared = owner.__dataclass_fields__
+    for name in names or [field.name for field in dataclasses.fields(owner)]:
+        rule, value = declared[name].metadata["rule"], getattr(owner, name)
+        if not rule.accepts(value):
             rule.check(f"The {name!r} parameter of {type(owner).__name__}", value)
 
 

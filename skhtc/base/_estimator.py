@@ -4,7 +4,7 @@ import copy
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -17,6 +17,8 @@ from sklearn.utils.validation import column_or_1d
 from skhtc._decisions.decisions import Decisions, calibration_query
 from skhtc._decisions.query import HeldOut
 from skhtc._decisions.restriction import Restriction
+from skhtc._decisions.thresholds import MACRO_SHARES
+from skhtc._graph.outline import SEP
 from skhtc._inputs.inputs import Inputs
 from skhtc._inputs.schema import InputSchema
 from skhtc._labels.codec import read_training_labels
@@ -27,6 +29,7 @@ from skhtc._labels.validation import ValidationPlan
 from skhtc._storage.folder import write_folder
 from skhtc._storage.parts import Part
 from skhtc._utils import checks as check
+from skhtc._utils.checks import parameter
 from skhtc._utils.docstrings import fill_docstring
 from skhtc._utils.ragged import Array, object_array
 from skhtc.base._docs import SHARED_DOCS
@@ -39,34 +42,40 @@ from skhtc.base._problem import FitRequest, Problem, training_set, validation_se
 from skhtc.hierarchy import Hierarchy
 from skhtc.metrics import hierarchical_scorer
 
-_SHARED_RULES = {
-    "hierarchy": check.NONE | check.instance_of("a Hierarchy", Hierarchy),
-    "sep": SEP_RULE,
-    "multilabel": check.BOOLEAN | check.one_of("auto", "per_node"),
-    "calibrate": check.BOOLEAN,
-    "random_state": check.RANDOM_STATE,
-    "verbose": check.BOOLEAN | check.integer(0) | check.AUTO,
-}
 documented = fill_docstring(**SHARED_DOCS)
 
 
+@dataclass(eq=False, repr=False)
 class HierarchicalClassifier(ClassifierMixin, BaseEstimator, ABC):
-    """Base class. A subclass lists its parameters' rules, and fits and restores a `Model`.
+    """Base class. A subclass declares its parameters, and fits and restores a `Model`.
 
     A fitted estimator has a `predictor_`, a `label_codec_` and an `input_schema_`. They are how the
     rest of the package works with it, and are no part of the users' API.
     """
 
     stored_kind: ClassVar[str]
-    _rules: ClassVar[dict[str, check.Rule]]
+    # The parameters that a fitted model takes up at once, through its `running_with`.
+    _of_predicting: ClassVar[tuple[str, ...]] = ()
 
-    hierarchy: Hierarchy | None
-    sep: str | None
-    multilabel: bool | str
-    decoder: str
-    calibrate: bool
-    random_state: Any
-    verbose: bool | int | str
+    _: KW_ONLY
+    hierarchy: Hierarchy | None = parameter(
+        None, check.NONE | check.instance_of("a Hierarchy", Hierarchy)
+    )
+    sep: str | None = parameter(SEP, SEP_RULE)
+    multilabel: bool | str = parameter("auto", check.BOOLEAN | check.one_of("auto", "per_node"))
+    decoder: str = parameter("best_path", check.one_of("best_path", "top_down", "threshold"))
+    threshold: str | float = parameter(
+        "balanced", check.one_of(*MACRO_SHARES) | check.number(0, 1, closed="neither")
+    )
+    min_confidence: float | None = parameter(None, check.NONE | check.number(0, 1))
+    target_precision: float | None = parameter(
+        None, check.NONE | check.number(0, 1, closed="right")
+    )
+    min_depth: int | str | None = parameter(None, check.one_of(None, "leaf") | check.integer(1))
+    reject_share: float | None = parameter(None, check.NONE | check.number(0, 1, closed="left"))
+    calibrate: bool = parameter(True, check.BOOLEAN)
+    random_state: Any = parameter(0, check.RANDOM_STATE)
+    verbose: bool | int | str = parameter(False, check.VERBOSE)
 
     @abstractmethod
     def _fit_model(self, request: FitRequest) -> tuple[Any, HeldOut | None]:
@@ -88,7 +97,7 @@ class HierarchicalClassifier(ClassifierMixin, BaseEstimator, ABC):
         return self.hierarchy
 
     def _check_parameters(self) -> None:
-        check.check_parameters(self, _SHARED_RULES | self._rules)
+        check.check_parameters(self)
         if (name := Policy.of(self).needs_held_out) and not self.calibrate:
             raise ValueError(f"{name} needs held-out data, so it needs calibrate=True.")
 
@@ -236,6 +245,26 @@ class HierarchicalClassifier(ClassifierMixin, BaseEstimator, ABC):
         """Whether held-out documents have calibrated the probabilities."""
         self._check_fitted()
         return self.predictor_.decisions.is_calibrated
+
+    def set_params(self, **parameters: Any) -> Self:
+        """Set parameters. A fitted model predicts with a new `device` or `n_jobs` at once.
+
+        Parameters
+        ----------
+        **parameters
+            The new values. Reach those of features or of members as ``name__parameter``.
+
+        Returns
+        -------
+        self : estimator
+            The estimator.
+        """
+        super().set_params(**parameters)
+        changed = {name: parameters[name] for name in self._of_predicting if name in parameters}
+        if changed and self.__sklearn_is_fitted__():
+            check.check_parameters(self, changed)
+            self.predictor_ = replace(self.predictor_, model=self._model.running_with(**changed))
+        return self
 
     def __sklearn_is_fitted__(self) -> bool:
         return "predictor_" in self.__dict__

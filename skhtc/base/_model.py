@@ -1,7 +1,8 @@
 """What an estimator's own part must offer: the only step of the road that is not shared."""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from dataclasses import replace
+from typing import Any, Self
 
 from skhtc._decisions.query import Query, Scores
 from skhtc._inputs.inputs import Evidence, Inputs
@@ -20,6 +21,10 @@ class Model(ABC):
     def is_local(self) -> bool:
         """Whether a classifier for each branch decides, so that it can answer a greedy query."""
         return False
+
+    def running_with(self, **changed: Any) -> Self:
+        """A copy that predicts with other values of some of the estimator's parameters."""
+        return replace(self, **changed)  # type: ignore[type-var]
 
     def prepare(self, X: Inputs) -> Inputs:
         """Do the costly work that does not depend on the query, so that it is done only once."""

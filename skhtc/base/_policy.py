@@ -4,17 +4,7 @@ from typing import Any, NamedTuple
 
 from skhtc._decisions.decisions import Decisions
 from skhtc._decisions.precision import answers_needed
-from skhtc._decisions.thresholds import MACRO_SHARES
 from skhtc._utils import checks as check
-
-_RULES = {
-    "decoder": check.one_of("best_path", "top_down", "threshold"),
-    "threshold": check.one_of(*MACRO_SHARES) | check.number(0, 1, closed="neither"),
-    "min_confidence": check.NONE | check.number(0, 1),
-    "target_precision": check.NONE | check.number(0, 1, closed="right"),
-    "min_depth": check.one_of(None, "leaf") | check.integer(1),
-    "reject_share": check.NONE | check.number(0, 1, closed="left"),
-}
 
 
 class Policy(NamedTuple):
@@ -27,7 +17,7 @@ class Policy(NamedTuple):
 
     @classmethod
     def of(cls, estimator: Any) -> "Policy":
-        check.check_parameters(estimator, _RULES)
+        check.check_parameters(estimator, cls._fields)
         policy = cls(*[getattr(estimator, name) for name in cls._fields])
         if policy.min_confidence is not None and policy.target_precision is not None:
             raise ValueError("Set min_confidence or target_precision, not both.")

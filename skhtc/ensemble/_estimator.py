@@ -1,17 +1,18 @@
 """The ensemble estimator."""
 
-from typing import Any, ClassVar, Self
+from dataclasses import KW_ONLY, MISSING, dataclass
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone
 from sklearn.utils import Bunch, Tags, get_tags
 
 from skhtc._decisions.query import HeldOut, Query
-from skhtc._graph.outline import SEP
 from skhtc._labels.space import LabelSpace
 from skhtc._labels.validation import ValidationPlan
 from skhtc._storage.parts import Part
 from skhtc._utils import checks as check
+from skhtc._utils.checks import parameter
 from skhtc._utils.ragged import Array
 from skhtc.base._estimator import HierarchicalClassifier, documented
 from skhtc.base._handle import Handle
@@ -34,6 +35,7 @@ def _are_members(value: Any) -> bool:
 
 
 @documented
+@dataclass(eq=False, repr=False)
 class HierarchicalEnsemble(HierarchicalClassifier):
     """A blend of several estimators, with weights learned on held-out data.
 
@@ -73,9 +75,14 @@ class HierarchicalEnsemble(HierarchicalClassifier):
     """
 
     stored_kind = "ensemble"
-    _rules: ClassVar = {
-        "estimators": check.Rule("a list of (name, skhtc estimator) pairs", _are_members),
-        "weights": check.NONE
+
+    estimators: list[tuple[str, Any]] = parameter(
+        MISSING, check.Rule("a list of (name, skhtc estimator) pairs", _are_members)
+    )
+    _: KW_ONLY
+    weights: Any = parameter(
+        None,
+        check.NONE
         | check.Rule(
             "a list of non-negative numbers, not all zero",
             lambda value: (
@@ -84,43 +91,10 @@ class HierarchicalEnsemble(HierarchicalClassifier):
                 and any(value)
             ),
         ),
-        "validation_fraction": check.number(0, 1, closed="neither") | check.one_of("auto"),
-    }
-
-    def __init__(
-        self,
-        estimators: list[tuple[str, Any]],
-        *,
-        weights: Any = None,
-        validation_fraction: float | str = "auto",
-        hierarchy: Hierarchy | None = None,
-        sep: str | None = SEP,
-        multilabel: bool | str = "auto",
-        decoder: str = "best_path",
-        threshold: str | float = "balanced",
-        min_confidence: float | None = None,
-        target_precision: float | None = None,
-        min_depth: int | str | None = None,
-        reject_share: float | None = None,
-        calibrate: bool = True,
-        random_state: Any = 0,
-        verbose: bool | int = False,
-    ) -> None:
-        self.estimators = estimators
-        self.weights = weights
-        self.validation_fraction = validation_fraction
-        self.hierarchy = hierarchy
-        self.sep = sep
-        self.multilabel = multilabel
-        self.decoder = decoder
-        self.threshold = threshold
-        self.min_confidence = min_confidence
-        self.target_precision = target_precision
-        self.min_depth = min_depth
-        self.reject_share = reject_share
-        self.calibrate = calibrate
-        self.random_state = random_state
-        self.verbose = verbose
+    )
+    validation_fraction: float | str = parameter(
+        "auto", check.number(0, 1, closed="neither") | check.one_of("auto")
+    )
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Get the parameters.
@@ -143,18 +117,6 @@ class HierarchicalEnsemble(HierarchicalClassifier):
         return parameters
 
     def set_params(self, **parameters: Any) -> Self:
-        """Set parameters.
-
-        Parameters
-        ----------
-        **parameters
-            The ensemble's own, a member by its name, or a member's as ``name__parameter``.
-
-        Returns
-        -------
-        self : HierarchicalEnsemble
-            The ensemble.
-        """
         self.estimators = parameters.pop("estimators", self.estimators)
         if _are_members(self.estimators) and any(n in parameters for n, _ in self.estimators):
             self.estimators = [(n, parameters.pop(n, member)) for n, member in self.estimators]

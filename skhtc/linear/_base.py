@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 from sklearn.base import clone, is_classifier
@@ -17,6 +17,7 @@ from skhtc._tfidf.features import Features
 from skhtc._tfidf.text_features import TextFeatures, settings_of
 from skhtc._tfidf.tfidf import TfIdf
 from skhtc._utils import checks as check
+from skhtc._utils.checks import parameter
 from skhtc._utils.ragged import Array
 from skhtc.base._estimator import HierarchicalClassifier
 from skhtc.base._problem import FitRequest
@@ -26,17 +27,19 @@ CLASSIFIER = check.Rule(
     "a scikit-learn classifier",
     lambda value: hasattr(value, "fit") and not isinstance(value, type) and is_classifier(value),
 )
-FEATURE_RULES = {
-    "features": check.NONE | check.instance_of("a TextFeatures", TextFeatures),
-    "n_jobs": check.N_JOBS,
-}
 
 
+@dataclass(eq=False, repr=False)
 class FeatureClassifier(HierarchicalClassifier):
     """It fits so quickly that it calibrates on extra models, and trains on every row itself."""
 
-    features: TextFeatures | None
-    n_jobs: int | None
+    _of_predicting = ("n_jobs",)
+
+    _: KW_ONLY
+    features: TextFeatures | None = parameter(
+        None, check.NONE | check.instance_of("a TextFeatures", TextFeatures)
+    )
+    n_jobs: int | None = parameter(-1, check.N_JOBS)
 
     @abstractmethod
     def _fit_classifiers(self, corpus: Corpus, folds: list[Array]) -> Iterator[Any]:
@@ -90,28 +93,10 @@ class FeatureClassifier(HierarchicalClassifier):
         return {column.name: as_transformer(b) for column, b in pairs if isinstance(b, TfIdf)}
 
     def set_params(self, **parameters: Any) -> Self:
-        """Set parameters. A fitted model predicts with a new `n_jobs` at once.
-
-        Parameters
-        ----------
-        **parameters
-            The estimator's own, or those of its features as ``features__parameter``.
-
-        Returns
-        -------
-        self : estimator
-            The estimator.
-        """
         sets_features = any(name.startswith("features__") for name in parameters)
         if sets_features and parameters.get("features", self.features) is None:
             parameters["features"] = TextFeatures()
-        super().set_params(**parameters)
-        if self.__sklearn_is_fitted__() and "n_jobs" in parameters:
-            check.N_JOBS.check("n_jobs", self.n_jobs)
-            self.predictor_ = replace(
-                self.predictor_, model=replace(self._model, n_jobs=self.n_jobs)
-            )
-        return self
+        return super().set_params(**parameters)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

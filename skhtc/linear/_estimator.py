@@ -1,12 +1,12 @@
 """A linear classifier at each node."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, ClassVar, Self
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
-from skhtc._graph.outline import SEP
 from skhtc._labels.space import LabelSpace
 from skhtc._labels.training_set import TrainingSet
 from skhtc._local.search import STOP
@@ -20,15 +20,18 @@ from skhtc._storage.parts import Part
 from skhtc._tfidf.features import Features, has_long_texts
 from skhtc._tfidf.text_features import TextFeatures
 from skhtc._utils import checks as check
+from skhtc._utils.checks import parameter
 from skhtc._utils.progress import shows_progress
 from skhtc._utils.ragged import Array
 from skhtc.base._estimator import documented
-from skhtc.hierarchy import Hierarchy
-from skhtc.linear._base import CLASSIFIER, FEATURE_RULES, FeatureClassifier
+from skhtc.linear._base import CLASSIFIER, FeatureClassifier
 from skhtc.linear._model import FeatureModel, matrix_of
+
+RERANKING_SCORERS: list[type[Scorer]] = [Mentions]
 
 
 @documented
+@dataclass(eq=False, repr=False)
 class LocalPerNodeLinear(FeatureClassifier):
     """A binary linear classifier at each node: h-SVM, h-LR, or any scikit-learn classifier.
 
@@ -88,74 +91,26 @@ class LocalPerNodeLinear(FeatureClassifier):
     """
 
     stored_kind = "linear"
-    _rules: ClassVar = FEATURE_RULES | {
-        "estimator": check.one_of("svm", "lr") | CLASSIFIER,
-        "C": check.POSITIVE | check.one_of("auto"),
-        "naive_bayes": check.BOOLEAN | check.one_of("auto"),
-        "class_weight": check.one_of("balanced", None)
+
+    estimator: Any = parameter("svm", check.one_of("svm", "lr") | CLASSIFIER)
+    _: KW_ONLY
+    C: float | str = parameter("auto", check.POSITIVE | check.one_of("auto"))
+    naive_bayes: bool | str = parameter("auto", check.BOOLEAN | check.one_of("auto"))
+    class_weight: str | Mapping[Any, float] | None = parameter(
+        None,
+        check.one_of("balanced", None)
         | check.Rule(
             "a dict of positive weights",
             lambda value: (
                 isinstance(value, Mapping) and all(map(check.POSITIVE.accepts, value.values()))
             ),
         ),
-        "negatives": check.one_of("siblings", "all"),
-        "mentions": check.BOOLEAN,
-        "tol": check.POSITIVE,
-        "max_iter": check.integer(1),
-        "prune": check.number(0) | check.AUTO,
-    }
-
-    def __init__(
-        self,
-        estimator: Any = "svm",
-        *,
-        C: float | str = "auto",
-        naive_bayes: bool | str = "auto",
-        class_weight: str | Mapping[Any, float] | None = None,
-        negatives: str = "siblings",
-        features: TextFeatures | None = None,
-        mentions: bool = True,
-        tol: float = 0.05,
-        max_iter: int = 1000,
-        prune: float | str = "auto",
-        n_jobs: int | None = -1,
-        hierarchy: Hierarchy | None = None,
-        sep: str | None = SEP,
-        multilabel: bool | str = "auto",
-        decoder: str = "best_path",
-        threshold: str | float = "balanced",
-        min_confidence: float | None = None,
-        target_precision: float | None = None,
-        min_depth: int | str | None = None,
-        reject_share: float | None = None,
-        calibrate: bool = True,
-        random_state: Any = 0,
-        verbose: bool | int = False,
-    ) -> None:
-        self.estimator = estimator
-        self.C = C
-        self.naive_bayes = naive_bayes
-        self.class_weight = class_weight
-        self.negatives = negatives
-        self.features = features
-        self.mentions = mentions
-        self.tol = tol
-        self.max_iter = max_iter
-        self.prune = prune
-        self.n_jobs = n_jobs
-        self.hierarchy = hierarchy
-        self.sep = sep
-        self.multilabel = multilabel
-        self.decoder = decoder
-        self.threshold = threshold
-        self.min_confidence = min_confidence
-        self.target_precision = target_precision
-        self.min_depth = min_depth
-        self.reject_share = reject_share
-        self.calibrate = calibrate
-        self.random_state = random_state
-        self.verbose = verbose
+    )
+    negatives: str = parameter("siblings", check.one_of("siblings", "all"))
+    mentions: bool = parameter(True, check.BOOLEAN)
+    tol: float = parameter(0.05, check.POSITIVE)
+    max_iter: int = parameter(1000, check.integer(1))
+    prune: float | str = parameter("auto", check.number(0) | check.AUTO)
 
     @classmethod
     def from_paper(cls, **overrides: Any) -> Self:
@@ -188,7 +143,7 @@ class LocalPerNodeLinear(FeatureClassifier):
             raise ValueError("C is for 'svm' and 'lr'. Set it on your classifier: estimator__C.")
 
     def _scorers(self) -> list[type[Scorer]]:
-        return [Mentions] if self.mentions else []
+        return [kind for kind in RERANKING_SCORERS if self.mentions or kind is not Mentions]
 
     def _fit_classifiers(self, corpus: Corpus, folds: list[Array]) -> Iterator[Any]:
         data, is_built_in = corpus.data, isinstance(self.estimator, str)

@@ -1,27 +1,27 @@
 """Any multiclass classifier at each parent or each level."""
 
 from collections.abc import Iterator
-from typing import Any, ClassVar
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from skhtc._graph.outline import SEP
 from skhtc._solver.fitting import BranchTrainer
 from skhtc._solver.foreign import check_takes_weights, explaining_failure
 from skhtc._stacking.scorer import Corpus
-from skhtc._tfidf.text_features import TextFeatures
 from skhtc._utils import checks as check
+from skhtc._utils.checks import parameter
 from skhtc._utils.progress import shows_progress
 from skhtc._utils.ragged import Array
 from skhtc.base._estimator import documented
-from skhtc.hierarchy import Hierarchy
-from skhtc.linear._base import CLASSIFIER, FEATURE_RULES, FeatureClassifier
+from skhtc.linear._base import CLASSIFIER, FeatureClassifier
 from skhtc.linear._model import matrix_of
 from skhtc.linear._multiclass import MulticlassClassifiers
 
 
 @documented
+@dataclass(eq=False, repr=False)
 class LocalClassifier(FeatureClassifier):
     """A multiclass scikit-learn classifier for each parent, or for each level.
 
@@ -58,47 +58,8 @@ class LocalClassifier(FeatureClassifier):
     array(['Home > Rugs'], dtype=object)
     """
 
-    _rules: ClassVar = FEATURE_RULES | {
-        "estimator": check.NONE | CLASSIFIER,
-        "per": check.one_of("parent", "level"),
-    }
-
-    def __init__(
-        self,
-        estimator: Any = None,
-        per: str = "parent",
-        *,
-        features: TextFeatures | None = None,
-        n_jobs: int | None = -1,
-        hierarchy: Hierarchy | None = None,
-        sep: str | None = SEP,
-        multilabel: bool | str = "auto",
-        decoder: str = "best_path",
-        threshold: str | float = "balanced",
-        min_confidence: float | None = None,
-        target_precision: float | None = None,
-        min_depth: int | str | None = None,
-        reject_share: float | None = None,
-        calibrate: bool = True,
-        random_state: Any = 0,
-        verbose: bool | int = False,
-    ) -> None:
-        self.estimator = estimator
-        self.per = per
-        self.features = features
-        self.n_jobs = n_jobs
-        self.hierarchy = hierarchy
-        self.sep = sep
-        self.multilabel = multilabel
-        self.decoder = decoder
-        self.threshold = threshold
-        self.min_confidence = min_confidence
-        self.target_precision = target_precision
-        self.min_depth = min_depth
-        self.reject_share = reject_share
-        self.calibrate = calibrate
-        self.random_state = random_state
-        self.verbose = verbose
+    estimator: Any = parameter(None, check.NONE | CLASSIFIER)
+    per: str = parameter("parent", check.one_of("parent", "level"))
 
     def _fit_classifiers(self, corpus: Corpus, folds: list[Array]) -> Iterator[Any]:
         estimator = LogisticRegression(C=10) if self.estimator is None else self.estimator

@@ -1,21 +1,24 @@
 """Stratified folds."""
 
 from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 
 from skhtc._graph.outline import SEP
-from skhtc._labels.encoding import choose_separator, encode_together
+from skhtc._labels.encoding import SEP_RULE, choose_separator, encode_together
 from skhtc._labels.form import ParsedY
 from skhtc._labels.parsing import parse_y
 from skhtc._labels.splitting import deal, stratify
 from skhtc._utils import checks as check
+from skhtc._utils.checks import parameter
 from skhtc._utils.ragged import Array
 from skhtc.hierarchy import Hierarchy
 
 
+@dataclass(eq=False, repr=False)
 class HierarchicalKFold(BaseCrossValidator):
     """Stratified, shuffled and repeatable folds for every form of Y.
 
@@ -45,27 +48,17 @@ class HierarchicalKFold(BaseCrossValidator):
 
     __metadata_request__split: ClassVar = {"groups": True}
 
-    def __init__(
-        self,
-        n_splits: int = 5,
-        *,
-        shuffle: bool = True,
-        random_state: Any = 0,
-        hierarchy: Hierarchy | None = None,
-        sep: str | None = SEP,
-    ) -> None:
-        self.n_splits = n_splits
-        self.shuffle = shuffle
-        self.random_state = random_state
-        self.hierarchy = hierarchy
-        self.sep = sep
-        rules = {
-            "n_splits": check.integer(2),
-            "shuffle": check.BOOLEAN,
-            "random_state": check.RANDOM_STATE,
-            "hierarchy": check.NONE | check.instance_of("a Hierarchy", Hierarchy),
-        }
-        check.check_parameters(self, rules)
+    n_splits: int = parameter(5, check.integer(2))
+    _: KW_ONLY
+    shuffle: bool = parameter(True, check.BOOLEAN)
+    random_state: Any = parameter(0, check.RANDOM_STATE)
+    hierarchy: Hierarchy | None = parameter(
+        None, check.NONE | check.instance_of("a Hierarchy", Hierarchy)
+    )
+    sep: str | None = parameter(SEP, SEP_RULE)
+
+    def __post_init__(self) -> None:
+        check.check_parameters(self)
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         """Count the folds.

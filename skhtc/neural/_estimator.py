@@ -1,8 +1,9 @@
 """What the neural estimators share: parameters of the loop, and setting it up."""
 
+import os
 from collections.abc import Callable
-from dataclasses import fields, replace
-from typing import Any, ClassVar, Self
+from dataclasses import KW_ONLY, dataclass, fields
+from typing import Any, ClassVar
 
 from skhtc._decisions.precision import check_enough_rows
 from skhtc._decisions.query import HeldOut
@@ -12,6 +13,7 @@ from skhtc._labels.training_set import TrainingSet
 from skhtc._labels.validation import ValidationPlan
 from skhtc._storage.parts import Part
 from skhtc._utils import checks as check
+from skhtc._utils.checks import parameter
 from skhtc._utils.docstrings import fill_docstring
 from skhtc.base._docs import SHARED_DOCS
 from skhtc.base._estimator import HierarchicalClassifier
@@ -21,20 +23,6 @@ from skhtc.neural._settings import LoopSettings, Run
 
 SHARE = check.number(0, 1, closed="left")
 
-LOOP_RULES = {
-    "epochs": check.integer(1) | check.AUTO,
-    "batch_size": check.integer(1) | check.AUTO,
-    "gradient_accumulation": check.integer(1),
-    "schedule": check.one_of("linear", "constant"),
-    "weight_decay": check.number(0),
-    "token_dropout": SHARE | check.AUTO,
-    "validation_fraction": SHARE | check.AUTO,
-    "patience": check.NONE | check.integer(1),
-    "checkpoint": check.NONE | check.FOLDER,
-    "device": check.DEVICE,
-    "precision": check.one_of("auto", "float32", "bfloat16", "float16"),
-    "compile": check.BOOLEAN,
-}
 
 _LOOP_PARAMETERS = """\
 batch_size : int or "auto", default="auto"
@@ -76,12 +64,25 @@ _NOT_OF_TRAINING = {
 Training = Callable[[Run], tuple[Any, HeldOut | None]]
 
 
+@dataclass(eq=False, repr=False)
 class NeuralClassifier(HierarchicalClassifier):
     _model_type: ClassVar[type[NeuralModel]]
-    validation_fraction: float | str
-    device: str
-    precision: str
-    target_precision: float | None
+    _of_predicting = "device", "precision"
+
+    _: KW_ONLY
+    epochs: int | str = parameter("auto", check.integer(1) | check.AUTO)
+    token_dropout: float | str = parameter("auto", SHARE | check.AUTO)
+    batch_size: int | str = parameter("auto", check.integer(1) | check.AUTO)
+    gradient_accumulation: int = parameter(1, check.integer(1))
+    schedule: str = parameter("linear", check.one_of("linear", "constant"))
+    weight_decay: float = parameter(0.01, check.number(0))
+    validation_fraction: float | str = parameter("auto", SHARE | check.AUTO)
+    patience: int | None = parameter(5, check.NONE | check.integer(1))
+    checkpoint: str | os.PathLike[str] | None = parameter(None, check.NONE | check.FOLDER)
+    device: str = parameter("auto", check.DEVICE)
+    precision: str = parameter("auto", check.one_of("auto", "float32", "bfloat16", "float16"))
+    compile: bool = parameter(False, check.BOOLEAN)
+    verbose: bool | int | str = parameter("auto", check.VERBOSE)
 
     def _is_costly(self) -> bool:
         return True
@@ -131,23 +132,3 @@ class NeuralClassifier(HierarchicalClassifier):
     @property
     def history_(self) -> list[dict[str, Any]]:
         return self._model.history
-
-    def set_params(self, **parameters: Any) -> Self:
-        """Set parameters. A fitted model moves to a new `device` at its next prediction.
-
-        Parameters
-        ----------
-        **parameters
-            The new values.
-
-        Returns
-        -------
-        self : estimator
-            The estimator.
-        """
-        super().set_params(**parameters)
-        if self.__sklearn_is_fitted__() and {"device", "precision"} & parameters.keys():
-            check.check_parameters(self, {key: LOOP_RULES[key] for key in ("device", "precision")})
-            model = replace(self._model, device=self.device, precision=self.precision)
-            self.predictor_ = replace(self.predictor_, model=model)
-        return self

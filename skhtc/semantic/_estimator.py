@@ -2,8 +2,8 @@
 
 import os
 from contextlib import closing
-from dataclasses import replace
-from typing import Any, ClassVar, Self
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -13,7 +13,6 @@ from skhtc._decisions.query import HeldOut
 from skhtc._encoders.language import choose_encoder
 from skhtc._encoders.pretrained import ENCODER, MAX_LENGTH, PROMPT, REVISION, USUAL_LENGTH
 from skhtc._encoders.sentence_encoder import SentenceEncoder
-from skhtc._graph.outline import SEP
 from skhtc._inputs.inputs import Inputs, Texts
 from skhtc._inputs.schema import InputSchema
 from skhtc._labels.codec import LabelCodec
@@ -24,16 +23,17 @@ from skhtc._scorers.label_texts import LabelTexts
 from skhtc._scorers.mentions import Mentions
 from skhtc._storage.parts import Part
 from skhtc._utils import checks as check
+from skhtc._utils.checks import parameter
 from skhtc._utils.memory import cache_folder
 from skhtc._utils.progress import Progress, shows_progress
 from skhtc.base._estimator import HierarchicalClassifier, documented
 from skhtc.base._problem import FitRequest, Problem
-from skhtc.hierarchy import Hierarchy
 from skhtc.semantic._fitting import check_has_words, fit_semantic
 from skhtc.semantic._model import SemanticModel
 
 
 @documented
+@dataclass(eq=False, repr=False)
 class SemanticClassifier(HierarchicalClassifier):
     """Matches texts with the names of the labels, and with whatever examples there are.
 
@@ -80,61 +80,18 @@ class SemanticClassifier(HierarchicalClassifier):
     """
 
     stored_kind = "semantic"
-    _rules: ClassVar = {
-        "encoder": ENCODER,
-        "revision": REVISION,
-        "prompt": PROMPT,
-        "max_length": MAX_LENGTH,
-        "mentions": check.BOOLEAN,
-        "memory": check.MEMORY,
-        "device": check.DEVICE,
-        "n_jobs": check.N_JOBS,
-    }
+    _of_predicting = "device", "n_jobs"
 
-    def __init__(
-        self,
-        encoder: str | os.PathLike[str] = "auto",
-        *,
-        revision: str | None = None,
-        prompt: str | None = None,
-        max_length: int | str = "auto",
-        mentions: bool = True,
-        memory: Any = None,
-        device: str = "auto",
-        n_jobs: int | None = -1,
-        hierarchy: Hierarchy | None = None,
-        sep: str | None = SEP,
-        multilabel: bool | str = "auto",
-        decoder: str = "best_path",
-        threshold: str | float = "balanced",
-        min_confidence: float | None = None,
-        target_precision: float | None = None,
-        min_depth: int | str | None = None,
-        reject_share: float | None = None,
-        calibrate: bool = True,
-        random_state: Any = 0,
-        verbose: bool | int | str = "auto",
-    ) -> None:
-        self.encoder = encoder
-        self.revision = revision
-        self.prompt = prompt
-        self.max_length = max_length
-        self.mentions = mentions
-        self.memory = memory
-        self.device = device
-        self.n_jobs = n_jobs
-        self.hierarchy = hierarchy
-        self.sep = sep
-        self.multilabel = multilabel
-        self.decoder = decoder
-        self.threshold = threshold
-        self.min_confidence = min_confidence
-        self.target_precision = target_precision
-        self.min_depth = min_depth
-        self.reject_share = reject_share
-        self.calibrate = calibrate
-        self.random_state = random_state
-        self.verbose = verbose
+    encoder: str | os.PathLike[str] = parameter("auto", ENCODER)
+    _: KW_ONLY
+    revision: str | None = parameter(None, REVISION)
+    prompt: str | None = parameter(None, PROMPT)
+    max_length: int | str = parameter("auto", MAX_LENGTH)
+    mentions: bool = parameter(True, check.BOOLEAN)
+    memory: Any = parameter(None, check.MEMORY)
+    device: str = parameter("auto", check.DEVICE)
+    n_jobs: int | None = parameter(-1, check.N_JOBS)
+    verbose: bool | int | str = parameter("auto", check.VERBOSE)
 
     @documented
     def fit(
@@ -236,31 +193,6 @@ class SemanticClassifier(HierarchicalClassifier):
     @property
     def weights_(self) -> dict[str, float]:
         return dict(self._model.stack.stacker.weights)
-
-    def set_params(self, **parameters: Any) -> Self:
-        """Set parameters. A fitted model predicts with a new `device` or `n_jobs` at once.
-
-        Parameters
-        ----------
-        **parameters
-            The new values.
-
-        Returns
-        -------
-        self : SemanticClassifier
-            The estimator.
-        """
-        super().set_params(**parameters)
-        changed: dict[str, Any] = {
-            name: parameters[name] for name in ("device", "n_jobs") if name in parameters
-        }
-        if self.__sklearn_is_fitted__() and changed:
-            check.check_parameters(self, {name: self._rules[name] for name in changed})
-            # Another device's vectors differ slightly, so they must not share the cache.
-            changed |= {"cache": None} if "device" in changed else {}
-            model = replace(self._model, encoder=replace(self._model.encoder, **changed))
-            self.predictor_ = replace(self.predictor_, model=model)
-        return self
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,8 +1,8 @@
 """A fitted semantic model."""
 
 from contextlib import closing
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 from skhtc._decisions.query import NOTHING_KNOWN, Query, Scores
 from skhtc._encoders.sentence_encoder import SentenceEncoder
@@ -31,6 +31,11 @@ class SemanticModel(Model):
     stack: Stack
     verbose: bool | int | str = False
     evidence_basis = "their part in the linear model and in the match with the name"
+
+    def running_with(self, **changed: Any) -> Self:
+        # Another device's vectors differ slightly, so they must not share the cache.
+        changed |= {"cache": None} if "device" in changed else {}
+        return replace(self, encoder=replace(self.encoder, **changed))
 
     def prepare(self, X: Inputs) -> Documents:
         if isinstance(X, Documents):

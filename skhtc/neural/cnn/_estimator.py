@@ -2,8 +2,8 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any, ClassVar, Self
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -12,14 +12,13 @@ from torch.nn import functional
 
 from skhtc._decisions.query import HeldOut
 from skhtc._encoders.hardware import Hardware
-from skhtc._graph.outline import SEP
 from skhtc._labels.training_set import TrainingSet
 from skhtc._local.branches import Branches
 from skhtc._utils import checks as check
+from skhtc._utils.checks import parameter
 from skhtc._utils.ragged import Array, SparseRows
 from skhtc.base._problem import FitRequest
-from skhtc.hierarchy import Hierarchy
-from skhtc.neural._estimator import LOOP_RULES, SHARE, NeuralClassifier, documented
+from skhtc.neural._estimator import SHARE, NeuralClassifier, documented
 from skhtc.neural._settings import Run
 from skhtc.neural._training import HeldOutTexts, Loss, Stage, Trainer, monitoring
 from skhtc.neural.cnn._model import CNNModel
@@ -54,6 +53,7 @@ def local_loss(branches: Branches, data: TrainingSet, smoothing: float, hardware
 
 
 @documented
+@dataclass(eq=False, repr=False)
 class LocalPerNodeCNN(NeuralClassifier):
     """One convolutional trunk with a binary head for each node (Krendzelak and Jakab).
 
@@ -111,15 +111,21 @@ class LocalPerNodeCNN(NeuralClassifier):
 
     stored_kind = "cnn"
     _model_type = CNNModel
-    _rules: ClassVar = LOOP_RULES | {
-        "embeddings": check.NONE
+
+    embeddings: Any = parameter(
+        None,
+        check.NONE
         | check.instance_of(
             "a file, an encoder or a mapping of words to vectors", str, os.PathLike, Mapping
         )
         | check.Rule("gensim's KeyedVectors", lambda value: hasattr(value, "index_to_key")),
-        "freeze_embeddings": check.BOOLEAN,
-        "embedding_dim": check.integer(1),
-        "filter_sizes": check.Rule(
+    )
+    _: KW_ONLY
+    freeze_embeddings: bool = parameter(True, check.BOOLEAN)
+    embedding_dim: int = parameter(128, check.integer(1))
+    filter_sizes: tuple[int, ...] = parameter(
+        (1, 2),
+        check.Rule(
             "a tuple of positive integers",
             lambda value: (
                 isinstance(value, tuple | list)
@@ -127,83 +133,12 @@ class LocalPerNodeCNN(NeuralClassifier):
                 and all(map(check.integer(1).accepts, value))
             ),
         ),
-        "n_filters": check.integer(1),
-        "max_length": check.integer(4),
-        "learning_rate": check.POSITIVE,
-        "dropout": SHARE,
-        "label_smoothing": check.number(0, 0.5, closed="left"),
-    }
-
-    def __init__(
-        self,
-        embeddings: Any = None,
-        *,
-        freeze_embeddings: bool = True,
-        embedding_dim: int = 128,
-        filter_sizes: tuple[int, ...] = (1, 2),
-        n_filters: int = 1024,
-        epochs: int | str = "auto",
-        learning_rate: float = 0.002,
-        dropout: float = 0.3,
-        label_smoothing: float = 0.05,
-        token_dropout: float | str = "auto",
-        max_length: int = 400,
-        batch_size: int | str = "auto",
-        gradient_accumulation: int = 1,
-        schedule: str = "linear",
-        weight_decay: float = 0.01,
-        validation_fraction: float | str = "auto",
-        patience: int | None = 5,
-        checkpoint: str | os.PathLike[str] | None = None,
-        device: str = "auto",
-        precision: str = "auto",
-        compile: bool = False,
-        hierarchy: Hierarchy | None = None,
-        sep: str | None = SEP,
-        multilabel: bool | str = "auto",
-        decoder: str = "best_path",
-        threshold: str | float = "balanced",
-        min_confidence: float | None = None,
-        target_precision: float | None = None,
-        min_depth: int | str | None = None,
-        reject_share: float | None = None,
-        calibrate: bool = True,
-        random_state: Any = 0,
-        verbose: bool | int | str = "auto",
-    ) -> None:
-        self.embeddings = embeddings
-        self.freeze_embeddings = freeze_embeddings
-        self.embedding_dim = embedding_dim
-        self.filter_sizes = filter_sizes
-        self.n_filters = n_filters
-        self.epochs = epochs
-        self.learning_rate = learning_rate
-        self.dropout = dropout
-        self.label_smoothing = label_smoothing
-        self.token_dropout = token_dropout
-        self.max_length = max_length
-        self.batch_size = batch_size
-        self.gradient_accumulation = gradient_accumulation
-        self.schedule = schedule
-        self.weight_decay = weight_decay
-        self.validation_fraction = validation_fraction
-        self.patience = patience
-        self.checkpoint = checkpoint
-        self.device = device
-        self.precision = precision
-        self.compile = compile
-        self.hierarchy = hierarchy
-        self.sep = sep
-        self.multilabel = multilabel
-        self.decoder = decoder
-        self.threshold = threshold
-        self.min_confidence = min_confidence
-        self.target_precision = target_precision
-        self.min_depth = min_depth
-        self.reject_share = reject_share
-        self.calibrate = calibrate
-        self.random_state = random_state
-        self.verbose = verbose
+    )
+    n_filters: int = parameter(1024, check.integer(1))
+    learning_rate: float = parameter(0.002, check.POSITIVE)
+    dropout: float = parameter(0.3, SHARE)
+    label_smoothing: float = parameter(0.05, check.number(0, 0.5, closed="left"))
+    max_length: int = parameter(400, check.integer(4))
 
     @classmethod
     def from_paper(cls, **overrides: Any) -> Self:

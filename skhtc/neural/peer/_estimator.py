@@ -2,18 +2,18 @@
 
 import copy
 import os
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 from skhtc._decisions.decisions import Decisions
 from skhtc._decisions.query import HeldOut
 from skhtc._encoders.pretrained import ENCODER, MAX_LENGTH, PROMPT, REVISION
-from skhtc._graph.outline import SEP
 from skhtc._utils import checks as check
+from skhtc._utils.checks import parameter
 from skhtc.base._problem import FitRequest
 from skhtc.hierarchy import Hierarchy
-from skhtc.neural._estimator import LOOP_RULES, SHARE, NeuralClassifier, documented
+from skhtc.neural._estimator import SHARE, NeuralClassifier, documented
 from skhtc.neural.peer._fitting import fit_peer
 from skhtc.neural.peer._model import PeerModel
 from skhtc.neural.peer._settings import PeerSettings
@@ -25,6 +25,7 @@ _MOST_PEER_EDGES = 4_000_000
 
 
 @documented
+@dataclass(eq=False, repr=False)
 class PeerHTCClassifier(NeuralClassifier):
     """PeerHTC (Song, Wang and Yang, 2023): a transformer helped by the links between labels.
 
@@ -132,130 +133,33 @@ class PeerHTCClassifier(NeuralClassifier):
 
     stored_kind = "peer"
     _model_type = PeerModel
-    _rules: ClassVar = LOOP_RULES | {
-        "encoder": ENCODER,
-        "revision": REVISION,
-        "prompt": PROMPT,
-        "max_length": MAX_LENGTH,
-        "gcn_strategy": check.one_of("whole_hierarchy", "level_wise", None),
-        "adjacency": check.one_of("rank", "embedding"),
-        "tau": check.number(0, 20),
-        "head": check.one_of("tied", "flattened"),
-        "loss": check.one_of("auto", "bce"),
-        "label_dim": check.integer(1),
-        "n_peers": check.NONE | check.integer(1),
-        "n_exemplars": check.integer(0),
-        "word_model": check.BOOLEAN,
-        "mentions": check.BOOLEAN,
-        "warmup_epochs": check.integer(1),
-        "retrain": check.BOOLEAN,
-        "learning_rate": check.POSITIVE | check.AUTO,
-        "head_learning_rate": check.POSITIVE | check.AUTO,
-        "dropout": SHARE,
-        "freeze_encoder": check.BOOLEAN,
-        "frozen_layers": check.integer(0) | check.AUTO,
-        "warm_start": check.BOOLEAN,
-        "memory": check.MEMORY,
-    }
 
-    def __init__(
-        self,
-        encoder: str | os.PathLike[str] = "auto",
-        *,
-        revision: str | None = None,
-        prompt: str | None = None,
-        max_length: int | str = "auto",
-        gcn_strategy: str | None = "whole_hierarchy",
-        adjacency: str = "rank",
-        tau: float = 1.2,
-        head: str = "tied",
-        loss: str = "auto",
-        label_dim: int = 64,
-        n_peers: int | None = 16,
-        n_exemplars: int = 32,
-        word_model: bool = True,
-        mentions: bool = True,
-        epochs: int | str = "auto",
-        warmup_epochs: int = 1,
-        retrain: bool = False,
-        learning_rate: float | str = "auto",
-        head_learning_rate: float | str = "auto",
-        dropout: float = 0.0,
-        token_dropout: float | str = "auto",
-        freeze_encoder: bool = False,
-        frozen_layers: int | str = "auto",
-        warm_start: bool = False,
-        memory: Any = None,
-        batch_size: int | str = "auto",
-        gradient_accumulation: int = 1,
-        schedule: str = "linear",
-        weight_decay: float = 0.01,
-        validation_fraction: float | str = "auto",
-        patience: int | None = 5,
-        checkpoint: str | os.PathLike[str] | None = None,
-        device: str = "auto",
-        precision: str = "auto",
-        compile: bool = False,
-        hierarchy: Hierarchy | None = None,
-        sep: str | None = SEP,
-        multilabel: bool | str = "auto",
-        decoder: str = "best_path",
-        threshold: str | float = "balanced",
-        min_confidence: float | None = None,
-        target_precision: float | None = None,
-        min_depth: int | str | None = None,
-        reject_share: float | None = None,
-        calibrate: bool = True,
-        random_state: Any = 0,
-        verbose: bool | int | str = "auto",
-    ) -> None:
-        self.encoder = encoder
-        self.revision = revision
-        self.prompt = prompt
-        self.gcn_strategy = gcn_strategy
-        self.adjacency = adjacency
-        self.tau = tau
-        self.head = head
-        self.loss = loss
-        self.label_dim = label_dim
-        self.n_peers = n_peers
-        self.n_exemplars = n_exemplars
-        self.word_model = word_model
-        self.mentions = mentions
-        self.epochs = epochs
-        self.warmup_epochs = warmup_epochs
-        self.retrain = retrain
-        self.learning_rate = learning_rate
-        self.head_learning_rate = head_learning_rate
-        self.dropout = dropout
-        self.token_dropout = token_dropout
-        self.max_length = max_length
-        self.freeze_encoder = freeze_encoder
-        self.frozen_layers = frozen_layers
-        self.warm_start = warm_start
-        self.memory = memory
-        self.batch_size = batch_size
-        self.gradient_accumulation = gradient_accumulation
-        self.schedule = schedule
-        self.weight_decay = weight_decay
-        self.validation_fraction = validation_fraction
-        self.patience = patience
-        self.checkpoint = checkpoint
-        self.device = device
-        self.precision = precision
-        self.compile = compile
-        self.hierarchy = hierarchy
-        self.sep = sep
-        self.multilabel = multilabel
-        self.decoder = decoder
-        self.threshold = threshold
-        self.min_confidence = min_confidence
-        self.target_precision = target_precision
-        self.min_depth = min_depth
-        self.reject_share = reject_share
-        self.calibrate = calibrate
-        self.random_state = random_state
-        self.verbose = verbose
+    encoder: str | os.PathLike[str] = parameter("auto", ENCODER)
+    _: KW_ONLY
+    revision: str | None = parameter(None, REVISION)
+    prompt: str | None = parameter(None, PROMPT)
+    max_length: int | str = parameter("auto", MAX_LENGTH)
+    gcn_strategy: str | None = parameter(
+        "whole_hierarchy", check.one_of("whole_hierarchy", "level_wise", None)
+    )
+    adjacency: str = parameter("rank", check.one_of("rank", "embedding"))
+    tau: float = parameter(1.2, check.number(0, 20))
+    head: str = parameter("tied", check.one_of("tied", "flattened"))
+    loss: str = parameter("auto", check.one_of("auto", "bce"))
+    label_dim: int = parameter(64, check.integer(1))
+    n_peers: int | None = parameter(16, check.NONE | check.integer(1))
+    n_exemplars: int = parameter(32, check.integer(0))
+    word_model: bool = parameter(True, check.BOOLEAN)
+    mentions: bool = parameter(True, check.BOOLEAN)
+    warmup_epochs: int = parameter(1, check.integer(1))
+    retrain: bool = parameter(False, check.BOOLEAN)
+    learning_rate: float | str = parameter("auto", check.POSITIVE | check.AUTO)
+    head_learning_rate: float | str = parameter("auto", check.POSITIVE | check.AUTO)
+    dropout: float = parameter(0.0, SHARE)
+    freeze_encoder: bool = parameter(False, check.BOOLEAN)
+    frozen_layers: int | str = parameter("auto", check.integer(0) | check.AUTO)
+    warm_start: bool = parameter(False, check.BOOLEAN)
+    memory: Any = parameter(None, check.MEMORY)
 
     @classmethod
     def from_paper(cls, **overrides: Any) -> Self:
