@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skhtc._encoders.cache import ArrayCache
-from skhtc._encoders.tokens import Sequences, Tokenizer
+from skhtc._encoders.tokens import Sequences, TokenizedTexts, Tokenizer
 from skhtc._utils.progress import Progress
 from skhtc._utils.ragged import Array, offsets
 
@@ -39,9 +39,6 @@ class Encoder:
                 self.cache.write(encoded)
         return [arrays[text] for text in texts]
 
-    def token_states(self, texts: list[str], lengths: Array) -> "TokenStates":
-        return TokenStates(lambda rows: self([texts[row] for row in rows]), lengths)
-
     def _encode(self, texts: list[str], progress: Progress | None) -> list[Array]:
         outputs = self.backend(self.tokenizer(texts), progress)
         return [a.ravel().clip(-LARGEST_HALF, LARGEST_HALF).astype(np.float16) for a in outputs]
@@ -59,3 +56,10 @@ class TokenStates(NamedTuple):
     def take(self, rows: Array) -> Sequences:
         bounds = offsets(self.lengths[rows])
         return Sequences(bounds, np.concatenate(self.compute(rows)).reshape(bounds[-1], -1))
+
+
+def states_or_tokens(encoder: Encoder | None, texts: TokenizedTexts) -> TokenStates | Sequences:
+    """What a network is fed: without an encoder to run before it, it runs its own."""
+    if encoder is None:
+        return texts.tokens
+    return TokenStates(lambda rows: encoder([texts.texts[n] for n in rows]), texts.tokens.lengths)

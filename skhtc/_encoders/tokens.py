@@ -64,6 +64,11 @@ class Sequences(NamedTuple):
         return padded, mask
 
 
+class TokenizedTexts(NamedTuple):
+    texts: list[str]
+    tokens: Sequences
+
+
 class SampledTokens(NamedTuple):
     """`Sequences` of which a batch gets a random sample: up to `lengths` tokens of each text."""
 
@@ -117,6 +122,9 @@ class Tokenizer(Stored):
             lengths += map(len, ids)
             items.append(np.fromiter(chain.from_iterable(ids), dtype=np.int32))
         return Sequences(offsets(lengths), np.concatenate(items), self.padding)
+
+    def with_tokens(self, texts: list[str]) -> TokenizedTexts:
+        return TokenizedTexts(texts, self(texts))
 
     def _encode(self, text: str) -> tokenizers.Encoding:
         return self.backend.encode(self.clip(text), add_special_tokens=self.adds_special_tokens)

@@ -4,7 +4,6 @@ import inspect
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, nullcontext
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +18,6 @@ from skhtc._encoders.batching import split_by_size, training_batches
 from skhtc._encoders.hardware import Hardware
 from skhtc._encoders.tokens import SampledTokens, Sequences
 from skhtc._labels.training_set import TrainingSet
-from skhtc._labels.validation import ValidationPlan
 from skhtc._utils.memory import cache_folder
 from skhtc._utils.progress import Progress, shows_progress
 from skhtc._utils.ragged import Array, SparseRows
@@ -27,10 +25,11 @@ from skhtc.metrics._comparison import Comparison
 from skhtc.metrics._scores import score_comparison
 from skhtc.neural._checkpoint import Checkpoints
 from skhtc.neural._network import Batches, Network, score_rows
-from skhtc.neural._settings import LoopSettings
+from skhtc.neural._settings import LoopSettings, Run
 
 # Each document's loss, from the network's output for some rows.
 Loss = Callable[[Any, Array], Tensor]
+Monitors = tuple[Progress, Checkpoints]
 
 RAMP = 0.06  # the share of the steps over which the learning rate rises
 # torch 2.13 renamed this argument.
@@ -48,26 +47,24 @@ class Stage(NamedTuple):
     learning_rates: list[tuple[list[Tensor], float]]
 
 
-class HeldOutTexts(NamedTuple):
-    plan: ValidationPlan
-    sequences: Batches  # of the plan's source
-
-
-@dataclass
 class Trainer:
-    """Trains networks on some `rows` of `data`, and validates them on the held-out texts."""
+    """Trains networks on some `rows` of `data`, and validates them as the run's plan says."""
 
-    settings: LoopSettings
-    data: TrainingSet
-    rows: Array
-    sequences: Sequences | SampledTokens
-    held_out: HeldOutTexts
-    token_dropout: float  # unless the settings give another
-    hardware: Hardware
-    seed: int
-    progress: Progress
-    checkpoints: Checkpoints
-    history: list[dict[str, Any]] = field(default_factory=list)
+    def __init__(
+        self, settings: LoopSettings, run: Run, data: TrainingSet, rows: Array, monitors: Monitors
+    ) -> None:
+        self.settings, self.data, self.rows = settings, data, rows
+        self.plan, self.hardware, self.seed = run.plan, run.hardware, run.seed
+        self.progress, self.checkpoints = monitors
+        self.history: list[dict[str, Any]] = []
+
+    def feed(
+        self, sequences: Sequences | SampledTokens, held_out: Batches, token_dropout: float
+    ) -> None:
+        """Set the inputs of `data` and of the plan's source, and what "auto" dropout stands for."""
+        given = self.settings.token_dropout
+        self.sequences, self.held_out = sequences, held_out
+        self.token_dropout = token_dropout if isinstance(given, str) else given
 
     def train(self, network: Network, stage: Stage) -> None:
         """Train for a stage's epochs or until patience runs out, and keep the best epoch."""
@@ -84,7 +81,7 @@ class Trainer:
             raise ValueError("checkpoint must be a folder that every rank can read.")
         while len(records) < stage.epochs and not self._is_out_of_patience(records):
             records.append(self._run_epoch(network, stage, step, len(records) + 1))
-            if self.held_out.plan and _is_as_good_as_any(records, len(self.held_out.plan)):
+            if self.plan and _is_as_good_as_any(records, len(self.plan)):
                 best = {k: t.detach().clone() for k, t in network.state_dict().items()}
             state = {name: part.state_dict() for name, part in parts.items()}
             self.checkpoints.write(stage.name, {"records": records, "best": best, **state})
@@ -95,7 +92,7 @@ class Trainer:
         self.history += records
 
     def _is_out_of_patience(self, records: list[dict[str, Any]]) -> bool:
-        if not self.held_out.plan or self.settings.patience is None or not records:
+        if not self.plan or self.settings.patience is None or not records:
             return False
         scores = [record["validation_score"] for record in records]
         has_not_moved = min(scores) == max(scores) < 1  # common in the first, short epochs
@@ -135,12 +132,10 @@ class Trainer:
         return record
 
     def score_held_out(self, network: Network, query: Query) -> HeldOut | None:
-        plan, sequences = self.held_out
-        if not plan:
+        if not self.plan:
             return None
-        return HeldOut(
-            Scores.of(score_rows(network, sequences, plan.rows, self.hardware, query)), plan
-        )
+        scores = score_rows(network, self.held_out, self.plan.rows, self.hardware, query)
+        return HeldOut(Scores.of(scores), self.plan)
 
     def _judge(self, held_out: HeldOut) -> float:
         graph, labels = self.data.graph, held_out.plan.source.labels_of(held_out.plan.rows)
@@ -157,14 +152,11 @@ class Trainer:
 @contextmanager
 def monitoring(
     settings: LoopSettings, hardware: Hardware, key: str, work: float, advice: str
-) -> Iterator[tuple[Progress, Checkpoints]]:
-    """A fit's progress bar, and its checkpoints, which are removed once it has succeeded."""
-    is_first = hardware.rank == 0
+) -> Iterator[Monitors]:
+    """The checkpoints are removed once the fit has succeeded. `advice` is for a slow CPU."""
+    is_first, is_on_cpu = hardware.rank == 0, hardware.device.type == "cpu"
     checkpoints = Checkpoints(cache_folder(settings.checkpoint), key, is_first)
-    is_visible, is_on_cpu = (
-        shows_progress(settings.verbose) and is_first,
-        hardware.device.type == "cpu",
-    )
+    is_visible = shows_progress(settings.verbose) and is_first
     with closing(Progress(work, is_visible, advice if is_on_cpu else None)) as progress:
         yield progress, checkpoints
     checkpoints.remove()
@@ -186,8 +178,6 @@ class _Stepper:
         settings, hardware = trainer.settings, trainer.hardware
         self.trainer, self.network, self.loss = trainer, network, stage.loss
         self.size = settings.rows_in_a_step(len(trainer.rows))
-        is_auto = isinstance(settings.token_dropout, str)
-        self.token_dropout: Any = trainer.token_dropout if is_auto else settings.token_dropout
         self.lengths = trainer.sequences.lengths
         weights = trainer.data.weights
         self.weights = (weights / weights[trainer.rows].mean()).astype(np.float32)
@@ -236,7 +226,7 @@ class _Stepper:
         total = torch.zeros((), device=hardware.device)
         for group in groups:
             is_shared = group is groups[-1] or hardware.n_ranks == 1
-            padded = trainer.sequences.pad(group, self.token_dropout, rng)
+            padded = trainer.sequences.pad(group, trainer.token_dropout, rng)
             with nullcontext() if is_shared else self.forward.no_sync():
                 with hardware.autocast():
                     output = self.forward(*network.inputs(*padded, hardware))

@@ -20,7 +20,7 @@ from skhtc._utils.ragged import Array, SparseRows
 from skhtc.base._problem import FitRequest
 from skhtc.neural._estimator import SHARE, NeuralClassifier, documented
 from skhtc.neural._settings import Run
-from skhtc.neural._training import HeldOutTexts, Loss, Stage, Trainer, monitoring
+from skhtc.neural._training import Loss, Stage, Trainer, monitoring
 from skhtc.neural.cnn._model import CNNModel
 from skhtc.neural.cnn._vectors import NOT_SAVED, starting_vectors
 
@@ -177,7 +177,7 @@ class LocalPerNodeCNN(NeuralClassifier):
         return self._train_by_plan(request, self._plan, self._train)
 
     def _train(self, run: Run) -> tuple[CNNModel, HeldOut | None]:
-        (data, plan, hardware, seed, query), rows, loop = run, run.rows, self._loop
+        (data, _, hardware, seed, query), rows, loop = run, run.rows, self._loop
         branches, texts = Branches.of(data.space), data.X.texts(self.max_length)
         with hardware.seeded(seed):
             tokenizer, table = starting_vectors(
@@ -217,10 +217,8 @@ class LocalPerNodeCNN(NeuralClassifier):
         advice = "Use a GPU, a lower max_length, or LocalPerNodeLinear."
         dropout = 0.4 if tokens.lengths.mean() > 50 else 0.1
         with monitoring(loop, hardware, key, epochs * len(rows), advice) as monitors:
-            texts_held_out = HeldOutTexts(plan, others)
-            trainer = Trainer(
-                loop, data, rows, tokens, texts_held_out, dropout, hardware, seed, *monitors
-            )
+            trainer = Trainer(loop, run, data, rows, monitors)
+            trainer.feed(tokens, others, dropout)
             trainer.train(network, stage)
             held_out = trainer.score_held_out(network, query)
         return replace(model, weights=network.weights(), history=trainer.history), held_out

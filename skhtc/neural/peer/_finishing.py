@@ -1,24 +1,25 @@
 """After training: the documents' final vectors, and the stack that is fitted to them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from skhtc._decisions.query import HeldOut
+from skhtc._encoders.encoder import states_or_tokens
 from skhtc._encoders.tokens import Sequences
 from skhtc._inputs.inputs import Inputs
 from skhtc._labels.training_set import TrainingSet
 from skhtc._scorers.corpus import build_corpus, sample_of_pool
 from skhtc._scorers.label_texts import LabelTexts
 from skhtc._scorers.names import LabelEmbeddings
-from skhtc._scorers.prototypes import NO_ROW
 from skhtc._stacking.fitting import Fold, fit_stack, score_folds, with_costly_scorer
 from skhtc._stacking.scorer import Corpus, Documents, Scorer
+from skhtc._stacking.stack import Stack
 from skhtc._tfidf.tfidf import NoTermsError
 from skhtc._utils.ragged import Array
 from skhtc.neural._network import Batches, infer_arrays
 from skhtc.neural._settings import Run
-from skhtc.neural._training import HeldOutTexts
 from skhtc.neural.peer._model import PeerModel
 from skhtc.neural.peer._network import PeerNetwork
 from skhtc.neural.peer._stacking import NetworkScores
@@ -35,23 +36,23 @@ class Finishing:
     network: PeerNetwork
     stages: PeerStages
     frozen: FrozenLayers
-    kept: Sequences  # what the frozen layers made of the trainer's rows
+    states: Sequences  # what the frozen layers made of the trainer's rows
     run: Run
 
     def __post_init__(self) -> None:
-        network, trainer = self.network, self.stages.trainer
-        self._documents: Batches = self.kept
-        if network.n_frozen_layers is None:
-            self._encoder = self.frozen.in_eight_bits
-        elif encoder := self.model.in_eight_bits(network.encoder, trainer.hardware):
-            self._encoder = encoder
-            self._documents = through_upper_layers(self.kept, network, self.model)
-            held_out = through_upper_layers(trainer.held_out.sequences, network, self.model)
-            trainer.held_out = HeldOutTexts(self.run.plan, held_out)
+        model, network, trainer = self.model, self.network, self.stages.trainer
+        is_tuned = network.n_frozen_layers is not None
+        self._documents: Batches = self.states
+        self._encoder = (
+            model.in_eight_bits(network.encoder, trainer.hardware)
+            if is_tuned
+            else self.frozen.in_eight_bits
+        )
+        if is_tuned and self._encoder is not None:
+            self._documents = through_upper_layers(self.states, network, model)
+            trainer.held_out = through_upper_layers(trainer.held_out, network, model)
             network.freeze(None)
-        else:
-            self._encoder = None
-        self.model.adopt(network, self._encoder)
+        model.adopt(network, self._encoder)
 
     def stack(
         self,
@@ -61,38 +62,44 @@ class Finishing:
         earlier: WarmStartState | None,
     ) -> tuple[Array | None, HeldOut | None]:
         """Give the model its stack. Return the vectors of `data`, and the held-out scores."""
-        model, trainer, (_, plan, hardware, _, query) = self.model, self.stages.trainer, self.run
+        model, plan, query = self.model, self.run.plan, self.run.query
         earlier = earlier if earlier is not None and earlier.keeps_encoder else None
         is_wanted = bool(kinds) and (earlier is None or earlier.model.stack is not None)
         corpus = self._corpus(data, unlabelled, earlier) if is_wanted else None
         if corpus is None:
-            return None, trainer.score_held_out(self.network, query)
-        scores, validation = None, None
-        if plan:
-            function, sequences = self.network.label_scores, trainer.held_out.sequences
-            scores, vectors = hardware.agree_on(
-                infer_arrays(self.network, sequences, plan.rows, hardware, function)
-            )
-            held_out = Documents(
-                plan.source.X.take(plan.rows), vectors=vectors, network_scores=scores
-            )
-            validation = held_out if plan.validation is not None else None
-        trainer.progress.describe("stacking")
+            return None, self.stages.trainer.score_held_out(self.network, query)
+        self.stages.trainer.progress.describe("stacking")
         if earlier is None:
-            stack, _, folds = fit_stack(corpus, kinds, plan, validation)
-            folds = [
-                f._replace(documents=replace(f.documents, network_scores=scores)) for f in folds
-            ]
-            stack = with_costly_scorer(stack, corpus, NetworkScores(model.space), folds)
+            stack, folds = self._fitted_stack(corpus, kinds)
         else:
-            stack, folds = earlier.stack(corpus, kinds, []), []
-            if plan:
-                scorers = earlier.stack(corpus, kinds, plan.folds).scorers
-                folds = [
-                    Fold(scorers, corpus.with_terms(held_out), plan.source.labels_of(plan.rows))
-                ]
+            stack, folds = self._earlier_stack(corpus, kinds, earlier)
         model.features, model.stack = corpus.features, stack
         return corpus.documents.vectors, score_folds(stack, folds, plan, query, model.n_threads)
+
+    def _fitted_stack(self, corpus: Corpus, kinds: list[type[Scorer]]) -> tuple[Stack, list[Fold]]:
+        validation = None if self.run.validation is None else self._held_out
+        stack, _, folds = fit_stack(corpus, kinds, self.run.plan, validation)
+        for fold in folds:
+            fold.documents.network_scores = self._held_out.network_scores
+        return with_costly_scorer(stack, corpus, NetworkScores(corpus.space), folds), folds
+
+    def _earlier_stack(
+        self, corpus: Corpus, kinds: list[type[Scorer]], earlier: WarmStartState
+    ) -> tuple[Stack, list[Fold]]:
+        plan, folds = self.run.plan, []
+        if plan:
+            scorers = earlier.stack(corpus, kinds, plan.folds).scorers
+            labels = plan.source.labels_of(plan.rows)
+            folds.append(Fold(scorers, corpus.with_terms(self._held_out), labels))
+        return earlier.stack(corpus, kinds, []), folds
+
+    @cached_property
+    def _held_out(self) -> Documents:
+        network, plan, hardware = self.network, self.run.plan, self.run.hardware
+        batches = self.stages.trainer.held_out
+        outputs = infer_arrays(network, batches, plan.rows, hardware, network.label_scores)
+        scores, vectors = hardware.agree_on(outputs)
+        return Documents(plan.source.X.take(plan.rows), vectors=vectors, network_scores=scores)
 
     def _corpus(
         self, data: TrainingSet, unlabelled: Inputs | None, earlier: WarmStartState | None
@@ -106,10 +113,6 @@ class Finishing:
         pool = None
         if (others := sample_of_pool(unlabelled, space, seed)) is not None:
             pool = Documents(others, vectors=self._encode(self.model.texts(others)))
-        if data is not self.run.data:  # it has absent exemplars
-            own = self.run.data.source_rows
-            own = np.arange(len(self.run.data)) if own is None else own
-            data.source_rows = np.pad(own, (0, len(data) - len(own)), constant_values=NO_ROW)
         features = None if earlier is None else earlier.model.features
         try:
             return build_corpus(data, vectors, embeddings, pool, seed, n_threads, features)
@@ -117,10 +120,7 @@ class Finishing:
             return None
 
     def _encode(self, texts: list[str]) -> Array:
-        tokens = self.model.tokenizer(texts)
-        batches = (
-            tokens if self._encoder is None else self._encoder.token_states(texts, tokens.lengths)
-        )
+        batches = states_or_tokens(self._encoder, self.model.tokenizer.with_tokens(texts))
         return self._vectors(batches, len(texts))
 
     def _vectors(self, batches: Batches, n_rows: int) -> Array:

@@ -14,7 +14,7 @@ from torch import nn
 from skhtc._decisions.query import Query, Scores
 from skhtc._encoders.bert_graph import bert_graph, is_plain_bert
 from skhtc._encoders.cache import ArrayCache
-from skhtc._encoders.encoder import Encoder
+from skhtc._encoders.encoder import Encoder, states_or_tokens
 from skhtc._encoders.hardware import Hardware
 from skhtc._encoders.huggingface import build_encoder, states_of_each
 from skhtc._encoders.runtime import (
@@ -24,7 +24,7 @@ from skhtc._encoders.runtime import (
     run_graph,
     shared,
 )
-from skhtc._encoders.tokens import Sequences
+from skhtc._encoders.tokens import Sequences, TokenizedTexts
 from skhtc._inputs.inputs import Evidence, Inputs
 from skhtc._labels.space import LabelSpace
 from skhtc._scorers.label_texts import nearest_label_text
@@ -171,10 +171,8 @@ class PeerModel(NeuralModel):
         return Scores.of(score_rows(network, states, np.arange(len(X)), hardware, query))
 
     def _states(self, tokens: Sequences, X: Inputs) -> Sequences:
-        """Or the tokens themselves, if the encoder runs in torch."""
-        if (encoder := self._eight_bit_encoder) is None:
-            return tokens
-        return encoder.token_states(self.texts(X), tokens.lengths).take(np.arange(len(X)))
+        texts = TokenizedTexts(self.texts(X), tokens)
+        return states_or_tokens(self._eight_bit_encoder, texts).take(np.arange(len(X)))
 
     def _documents(self, tokens: Sequences, X: Inputs) -> Documents:
         (network, hardware), states, rows = self.running, self._states(tokens, X), np.arange(len(X))

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from skhtc._encoders.bert_graph import bert_graph
-from skhtc._encoders.encoder import LARGEST_HALF, Encoder, TokenStates
+from skhtc._encoders.encoder import LARGEST_HALF, Encoder, TokenStates, states_or_tokens
 from skhtc._encoders.hardware import Hardware
 from skhtc._encoders.runtime import run_graph
-from skhtc._encoders.tokens import Sequences
+from skhtc._encoders.tokens import Sequences, TokenizedTexts
 from skhtc._utils.progress import Progress
 from skhtc._utils.ragged import Array
 from skhtc.neural._network import Batches, infer
@@ -40,29 +40,31 @@ class FrozenLayers:
             network.encoder, self.hardware, folder, network.n_frozen_layers
         )
 
-    def run(self, texts: list[str], tokens: Sequences, cost: float) -> Sequences:
+    def run(self, texts: TokenizedTexts, cost: float) -> Sequences:
         """The texts' states after these layers, in float16, or their tokens if that is better.
 
         `cost` is that of encoding a text, in passes of training over it.
         """
-        n_layers, shape = self.network.n_frozen_layers, (len(tokens.items), self.network.width)
-        # A GPU runs a few layers in less time than their states take to reach it.
-        is_worth_keeping = n_layers and self.hardware.device.type == "cpu" and _has_room(shape)
-        if n_layers is not None and not is_worth_keeping:
+        network, tokens = self.network, texts.tokens
+        shape = len(tokens.items), network.width
+        if network.n_frozen_layers is not None and not self._is_worth_keeping(shape):
             return tokens
-        states, encoder = _allocate(shape), self.in_eight_bits
-        batches = tokens if encoder is None else encoder.token_states(texts, tokens.lengths)
+        states, rows = _allocate(shape), np.arange(len(texts.texts))
+        batches = states_or_tokens(self.in_eight_bits, texts)
+        places = Sequences(tokens.bounds, np.arange(len(states)))
         self.progress.describe("encoding")
-        self.progress.add(cost * len(texts))
-        places, rows = Sequences(tokens.bounds, np.arange(len(states))), np.arange(len(texts))
-        for group, found in infer(
-            self.network, batches, rows, self.hardware, self.network.encode_frozen
-        ):
+        self.progress.add(cost * len(rows))
+        for group, found in infer(network, batches, rows, self.hardware, network.encode_frozen):
             positions, mask = places.pad(group)
             found = found.clamp(-LARGEST_HALF, LARGEST_HALF).half()
             states[positions[mask]] = found.cpu().numpy()[mask]
             self.progress.advance(cost * len(group))
         return Sequences(tokens.bounds, states)
+
+    def _is_worth_keeping(self, shape: tuple[int, int]) -> bool:
+        """A GPU runs a few layers in less time than their states take to reach it."""
+        is_on_cpu = self.hardware.device.type == "cpu"
+        return bool(self.network.n_frozen_layers) and is_on_cpu and _has_room(shape)
 
 
 def through_upper_layers(kept: Any, network: PeerNetwork, model: PeerModel) -> Batches:
