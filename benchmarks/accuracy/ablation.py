@@ -62,6 +62,7 @@ OF_THE_TRAINING = {
     "Label smoothing": constant("neural.peer._losses.LABEL_SMOOTHING", 0.0),
     "Token dropout": constant("neural.peer._settings.TOKEN_DROPOUT", 0.0),
     "Care with few documents": constant("neural.peer._settings.MIN_SUFFICIENCY", 1),
+    "Interpolating the encoder": constant("neural.peer._settings.DOCUMENTS_TO_KEEP_ALL", 1),
     "Starting from centroids": constant("neural.peer._tied_head.LABEL_SHARPNESS", 0),
 }
 

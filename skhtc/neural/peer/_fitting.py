@@ -76,6 +76,10 @@ class _Fit:
             model, network = self._start_main_stage(stages, warm_up_key)
             main_stage(stages, network, model.confusion, settings.tau)
             network.exemplars = None
+            if settings.n_exemplars and self.earlier is None:
+                # A few documents distort the vectors more than they improve them.
+                share = auto.share_of_fine_tuning(len(run.data))
+                network.interpolate_encoder(self.origin.encoder, share)
             model.weights, model.history = network.weights(), trainer.history
             model.label_embeddings = network.label_embeddings()
 

@@ -125,6 +125,13 @@ class PeerNetwork(Network):
             self.encoder.embeddings.requires_grad_(False)
             layers_of(self.encoder)[:n_layers].requires_grad_(False)
 
+    def interpolate_encoder(self, pretrained: Any, share: float) -> None:
+        """Keep only a share of what training changed in it, as WiSE-FT does (Wortsman et al.)."""
+        originals = pretrained.state_dict()
+        for name, weights in self.encoder.named_parameters():
+            if weights.requires_grad:
+                weights.data.lerp_(originals[name].to(weights.device), 1 - share)
+
     def direction(self, states: Tensor, mask: Tensor) -> Tensor:
         """Each text's vector, at unit length."""
         return nn.functional.normalize(pool(states, mask, self.pooling))

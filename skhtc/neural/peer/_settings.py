@@ -20,6 +20,8 @@ ENCODER_RATE, AT_WIDTH = 2e-4, 384  # a wider encoder's learning rate is lower i
 HEAD_RATE, FROZEN_HEAD_RATE, FLATTENED_HEAD_RATE = 1e-3, 3e-3, 1e-4
 ATTENTION_SHARPNESS = 4.0
 TOKEN_DROPOUT = 0.1
+# The scorers' encoder keeps all that fine-tuning changed only with so many documents.
+DOCUMENTS_TO_KEEP_ALL = 6000
 TOKENS_A_TEXT = 64  # that the upper layers train on in an epoch, on a CPU
 # A label with fewer documents also trains on its name and on some of its descriptions.
 ENOUGH_DOCUMENTS, MAX_DESCRIPTIONS = 8, 8
@@ -100,3 +102,7 @@ class PeerSettings:
 
 def data_sufficiency(n_documents: int, n_labels: int) -> float:
     return float(np.clip(n_documents / n_labels / SUFFICIENT_DOCUMENTS, MIN_SUFFICIENCY, 1))
+
+
+def share_of_fine_tuning(n_documents: int) -> float:
+    return min(1.0, (n_documents / DOCUMENTS_TO_KEEP_ALL) ** 0.5)
