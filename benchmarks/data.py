@@ -79,7 +79,8 @@ def unseen_leaves(hierarchy: Hierarchy) -> set[Any]:
 def taxonomy(folder: Path, name: str) -> Hierarchy:
     """The hierarchy of all labels in any split, with the definitions if the set has them."""
     if name == "finna_stw":
-        return Hierarchy.read(Path(os.environ["SKHTC_TAXONOMIES"], "stw-skos.ttl"))
+        stw = Hierarchy.read(Path(os.environ["SKHTC_TAXONOMIES"], "stw-skos.ttl"))
+        return stw.with_assignable(node for node in stw if "/descriptor/" in str(node))
     rows = [row for split in splits_of(folder, name) for row in read_rows(folder, name, split)]
     hierarchy = Hierarchy.from_paths(path for row in rows for path in row["paths"])
     if not (folder / name / "nodes.jsonl.xz").exists():
@@ -87,3 +88,12 @@ def taxonomy(folder: Path, name: str) -> Hierarchy:
     nodes = read_rows(folder, name, "nodes")
     definitions = {" > ".join(node["path"]): node["description"] for node in nodes}
     return hierarchy.with_descriptions({node: definitions[node] for node in hierarchy})
+
+
+def flattened(hierarchy: Hierarchy) -> Hierarchy:
+    """The assignable concepts as a flat list."""
+    concepts = hierarchy.assignable or hierarchy.leaves
+    names = {node: hierarchy.name(node) for node in concepts}
+    flat = Hierarchy.from_edges([(None, node) for node in concepts], names=names)
+    described = flat.with_descriptions({node: hierarchy.descriptions(node) for node in concepts})
+    return described.with_assignable("all")

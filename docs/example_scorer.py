@@ -5,7 +5,8 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from skhtc._stacking.scorer import Corpus, Documents, Prior, Scorer, Signals
+from skhtc._stacking.scorer import Corpus, Documents, Prior, Scorer
+from skhtc._stacking.signals import Signals
 from skhtc._storage.fields import stored
 from skhtc._utils.ragged import Array
 

@@ -15,7 +15,14 @@ with keeping_global_state():
     from skhtc.io import load
     from skhtc.linear._estimator import LocalPerNodeLinear
     from skhtc.linear._local_classifier import LocalClassifier
-    from skhtc.review import find_label_issues, prediction_table, write_table
+    from skhtc.review import (
+        find_label_issues,
+        prediction_table,
+        read_review_sheet,
+        rows_to_label,
+        write_review_sheet,
+        write_table,
+    )
     from skhtc.semantic._estimator import SemanticClassifier
 
 if TYPE_CHECKING:
@@ -40,6 +47,9 @@ __all__ = [
     "metrics",
     "model_selection",
     "prediction_table",
+    "read_review_sheet",
+    "rows_to_label",
+    "write_review_sheet",
     "write_table",
 ]
 

@@ -4,9 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skhtc._decisions.coherence import best_relative, spread_up
+from skhtc._decisions.coherence import best_relative, spread_up, under_nodes
+from skhtc._decisions.ranking import as_assigned
 from skhtc._graph.graph import Graph
+from skhtc._labels.space import LabelSpace
 from skhtc._utils.ragged import Array, SparseRows
+from skhtc._utils.selection import top
 
 CONFIDENCES = np.concatenate([np.linspace(0.002, 0.99, 495), 1 - np.geomspace(9e-3, 1e-5, 30)])
 
@@ -16,6 +19,26 @@ class BackOffSteps(NamedTuple):
 
     answers: SparseRows
     lowest: Array
+
+    @classmethod
+    def in_space(cls, probabilities: SparseRows, space: LabelSpace) -> "BackOffSteps":
+        if not space.by_assignment:
+            return cls.of(probabilities, space.graph, space.multilabel)
+        # A likely label is answered even beside a narrower one, and any other node only without.
+        nodes, n_nodes = under_nodes(probabilities, space), len(space.graph)
+        lowest = best_relative(nodes, space.graph.children)
+        own = probabilities.select(space.is_candidate[probabilities.nodes])
+        lowest = np.maximum(lowest, nodes.values_in(own.to_csr(n_nodes)))
+        return cls(nodes, lowest).joined(cls(own, np.zeros(len(own.nodes))))
+
+    @classmethod
+    def exact(cls, probabilities: SparseRows, space: LabelSpace) -> "BackOffSteps":
+        """Only labels, each by its probability of being assigned."""
+        if space.multilabel:
+            answers = as_assigned(probabilities, space)
+        else:
+            answers = SparseRows.from_table(*top(probabilities, 1))
+        return cls(answers, np.zeros(len(answers.nodes)))
 
     @classmethod
     def of(cls, probabilities: SparseRows, graph: Graph, multilabel: bool) -> "BackOffSteps":
@@ -31,8 +54,9 @@ class BackOffSteps(NamedTuple):
         lowest[steps.indptr[1:] - 1] = 0.0
         return cls(steps, lowest)
 
-    def select(self, keep: Array) -> "BackOffSteps":
-        return BackOffSteps(self.answers.select(keep), self.lowest[keep])
+    def joined(self, other: "BackOffSteps") -> "BackOffSteps":
+        lowest, others = (steps.answers.with_values(steps.lowest) for steps in (self, other))
+        return BackOffSteps(self.answers.joined(other.answers), lowest.joined(others).values)
 
     def at(self, confidence: Array | float) -> SparseRows:
         """The answers at one confidence, or at one for each row."""

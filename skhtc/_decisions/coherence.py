@@ -8,6 +8,8 @@ from skhtc._labels.space import LabelSpace
 from skhtc._utils.kernels import kernel
 from skhtc._utils.ragged import Array, SparseRows
 
+LEAST_IN_A_NOISY_OR = 0.05
+
 
 def spread_up(probabilities: SparseRows, graph: Graph, *, exclusive: bool) -> SparseRows:
     """Give each node the sum (of exclusive labels) or the maximum of the values under it."""
@@ -46,13 +48,29 @@ def _spread_up(
     return out_indptr, out_nodes[:size], out_values[:size]
 
 
-def most_specific(probabilities: SparseRows, chosen: Array, space: LabelSpace) -> SparseRows:
-    """The chosen entries that have no chosen descendant, made to look like the training labels.
+def under_nodes(probabilities: SparseRows, space: LabelSpace) -> SparseRows:
+    """The probability of being at or under each node."""
+    under = spread_up(probabilities, space.graph, exclusive=not space.multilabel)
+    if not space.by_assignment:
+        return under
+    # A noisy-or of the labels, but without the unlikely ones, which a search leaves out.
+    counts = space.is_candidate[probabilities.nodes] & (probabilities.values >= LEAST_IN_A_NOISY_OR)
+    logs = np.log1p(-np.minimum(probabilities.values, 1 - 1e-12)) * counts
+    sums = spread_up(probabilities.with_values(logs), space.graph, exclusive=True)
+    return under.with_values(np.maximum(under.values, -np.expm1(sums.values)))
 
-    A node that is no candidate gives way to its likeliest descendant that is, and a document gets a
-    label unless some training documents had none.
+
+def as_answers(
+    probabilities: SparseRows, chosen: Array, space: LabelSpace, *, fills_groups: bool
+) -> SparseRows:
+    """The chosen entries, made to look like the training labels.
+
+    A document gets a label unless some training documents had none. A chosen node that is no
+    candidate is dropped, unless `fills_groups` has it give way to its likeliest one.
     """
-    lineage = space.graph.lineage
+    is_candidate, lineage = space.is_candidate[probabilities.nodes], space.graph.lineage
+    if not fills_groups:
+        chosen = chosen & is_candidate
     is_answer = _mark_answers(
         *probabilities,
         chosen,
@@ -61,7 +79,7 @@ def most_specific(probabilities: SparseRows, chosen: Array, space: LabelSpace) -
         is_candidate=space.is_candidate,
         needs_label=space.n_unlabelled == 0,
     )
-    return probabilities.select(is_answer)
+    return probabilities.select(is_answer | (chosen & space.by_assignment))
 
 
 @kernel

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 from scipy.special import expit
 
-from skhtc._decisions.coherence import best_relative, most_specific, spread_up
+from skhtc._decisions.coherence import as_answers, best_relative, under_nodes
 from skhtc._decisions.precision import PrecisionCurve
 from skhtc._decisions.query import (
     LOG_SCORE_OF_POSSIBLE_LABEL,
@@ -20,6 +20,7 @@ from skhtc._decisions.recurrence import Recurrence
 from skhtc._decisions.sigmoid import Sigmoid
 from skhtc._decisions.temperature import Temperature, head_size_for
 from skhtc._decisions.thresholds import Thresholds
+from skhtc._labels.assignment import lies_within
 from skhtc._labels.space import LabelSpace
 from skhtc._labels.training_set import TrainingSet
 from skhtc._storage.fields import INLINE, Stored, stored
@@ -50,6 +51,7 @@ class Decisions(Stored):
     recurrence: Recurrence | None = stored("recurrence", default=None)
     # The first half of each one's fingerprint, sorted.
     training_documents: Array | None = stored("training_documents", default=None)
+    fills_groups: bool = stored("fills_groups", default=False)  # as models before format 3 do
 
     @classmethod
     def uncalibrated(cls, space: LabelSpace) -> "Decisions":
@@ -85,8 +87,11 @@ class Decisions(Stored):
             calibration=calibration,
             precision=PrecisionCurve.fit(probabilities, labels, clusters, space),
             thresholds=thresholds,
-            familiarities=np.quantile(scores.familiarity, _FAMILIARITY_SHARES),
-        )
+        ).with_familiarities(scores.familiarity)
+
+    def with_familiarities(self, of_new_documents: Array) -> "Decisions":
+        known = of_new_documents[of_new_documents > NOTHING_KNOWN]
+        return replace(self, familiarities=np.quantile(known, _FAMILIARITY_SHARES))
 
     def after(self, earlier: "Decisions") -> "Decisions":
         """Of a model that continues an earlier one, and so has trained on its documents too."""
@@ -162,22 +167,26 @@ class Decisions(Stored):
         return values.replace(rows, SparseRows.from_table(nodes, table))
 
     def under_nodes(self, probabilities: SparseRows) -> SparseRows:
-        return spread_up(probabilities, self.space.graph, exclusive=not self.space.multilabel)
+        return under_nodes(probabilities, self.space)
 
     def cut(
         self, probabilities: SparseRows, threshold: str | float, *, top_down: bool = False
     ) -> SparseRows:
-        """Several labels a document: the most specific nodes that reach their thresholds."""
+        """Several labels a document: the labels that reach their thresholds."""
         graph, limits = self.space.graph, self.node_thresholds(threshold)
         if not top_down:
             chosen = probabilities.values >= limits[probabilities.nodes]
-            return most_specific(probabilities, chosen, self.space)
+            return as_answers(probabilities, chosen, self.space, fills_groups=self.fills_groups)
         nodes = self.under_nodes(probabilities)
         parents = best_relative(nodes, graph.parents)
         parents[graph.levels[nodes.nodes] == 1] = 1.0
         fails = nodes.values < limits[nodes.nodes] * parents
         chosen = best_relative(nodes.with_values(fails.astype(float)), graph.lineage) == 0
-        return most_specific(nodes, chosen, self.space)
+        if self.space.by_assignment:  # stopping at a node is one more step
+            own = nodes.values_in(probabilities.to_csr(len(graph)))
+            chosen &= own >= limits[nodes.nodes] * nodes.values
+            nodes = nodes.with_values(own)
+        return as_answers(nodes, chosen, self.space, fills_groups=self.fills_groups)
 
     def query_for_cut(self, threshold: str | float, *, top_down: bool) -> Query:
         """The scores that have a bearing on `cut`."""
@@ -206,11 +215,11 @@ def _halved(fingerprints: Array) -> Array:
 def _prior(data: TrainingSet) -> Array:
     """The labels' shares among the blank training documents, with all others counting as one."""
     space = data.space
-    labels = data.indicator if data.multilabel else data.most_specific
+    labels = data.targets(space) if data.multilabel else data.assigned
     is_possible = space.n_candidates_under > 0 if data.multilabel else space.is_candidate
-    weights = data.relative_weights
+    weights = data.relative_weights * ~data.is_vague
     unseen = 1 / len(space.candidates)
-    shares = (weights @ labels + unseen * is_possible) / (len(data) + 1)
+    shares = (weights @ labels + unseen * is_possible) / (weights.sum() + 1)
     weights = weights * data.X.is_blank()
     return (weights @ labels + shares) / (weights.sum() + 1) if weights.any() else shares
 
@@ -222,7 +231,12 @@ def _distinct_rows(
 
     The held-out rows stand for new documents, so a much repeated one must not count for more.
     """
-    known = np.flatnonzero((scores.familiarity > NOTHING_KNOWN) & ~data.X.is_blank()[rows])
+    is_usable = data.can_judge & ~data.X.is_blank()
+    if data.multilabel and data.partial.nnz:  # nothing below a partial label is right or wrong
+        is_open = lies_within(scores.nodes, data.partial[rows], data.graph)
+        scores = scores._replace(nodes=scores.nodes.select(~is_open))
+    has_scores = (scores.familiarity > NOTHING_KNOWN) & (scores.nodes.lengths > 0)
+    known = np.flatnonzero(has_scores & is_usable[rows])
     rows = rows[known]
     fingerprints = data.sketch.fingerprints[rows]
     keys = fingerprints + data.strata[rows].astype(np.uint64)

@@ -3,6 +3,7 @@
 import math
 import warnings
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import stdtrit
@@ -54,6 +55,7 @@ class PrecisionCurve(Stored):
     confidences: Array = stored("confidences", "n_confidences")
     bounds: Array = stored("bounds_by_depth", "depth", "n_confidences")
     n_documents: int | None = stored("documents")
+    exact_bounds: Array | None = stored("exact_bounds", "n_confidences")  # for ``"exact"``
 
     @classmethod
     def fit(
@@ -62,29 +64,35 @@ class PrecisionCurve(Stored):
         """`clusters` numbers the rows that are not independent, such as a customer's."""
         if space.multilabel:  # unlikely nodes are no answers, and are most of the work
             probabilities = probabilities.select(probabilities.values >= CONFIDENCES[0])
-        steps = BackOffSteps.of(probabilities, space.graph, space.multilabel)
-        answers, spans = steps.answers, steps.spans()
         n_batches = min(_N_BATCHES, int(clusters.max()) + 1)
-        batches = answers.repeat(clusters % n_batches)
-        is_right, weights = answers.found_in(labels.indicator), answers.repeat(labels.weights)
-        bounds = []
-        for min_depth in range(1, space.graph.depth + 1):
-            counted = weights * space.is_deep_enough(min_depth)[answers.nodes]
-            given = sum_over_spans(spans, counted, batches, n_batches)
-            right = sum_over_spans(spans, counted * is_right, batches, n_batches)
-            bounds.append(_bound(given, right, sum_over_spans(spans, counted**2)[0]))
-        return cls(CONFIDENCES, np.array(bounds, dtype=np.float32), len(labels))
+
+        def bounds(steps: BackOffSteps, truth: Any, min_depths: Any) -> Array:
+            answers, spans, found = steps.answers, steps.spans(), []
+            batches = answers.repeat(clusters % n_batches)
+            is_right, weights = answers.found_in(truth), answers.repeat(labels.weights)
+            for min_depth in min_depths:
+                counted = weights * space.is_deep_enough(min_depth)[answers.nodes]
+                given = sum_over_spans(spans, counted, batches, n_batches)
+                right = sum_over_spans(spans, counted * is_right, batches, n_batches)
+                found.append(_bound(given, right, sum_over_spans(spans, counted**2)[0]))
+            return np.array(found, dtype=np.float32)
+
+        depths = range(1, space.graph.depth + 1)
+        by_depth = bounds(BackOffSteps.in_space(probabilities, space), labels.indicator, depths)
+        (exact,) = bounds(BackOffSteps.exact(probabilities, space), labels.assigned, ["exact"])
+        return cls(CONFIDENCES, by_depth, len(labels), exact)
 
     def confidence_for(self, precision: float, min_depth: int | str | None) -> float:
         """The lowest confidence that shows the precision, and so answers most."""
-        if self.n_documents is None and min_depth is not None:
+        depth = len(self.bounds) if isinstance(min_depth, str) else min_depth or 1
+        by_depth = self.bounds[min(depth, len(self.bounds)) - 1]
+        bounds = self.exact_bounds if min_depth == "exact" else by_depth
+        if bounds is None or (self.n_documents is None and min_depth is not None):
             raise ValueError(
                 "This model has no precision curve for min_depth. Call recalibrate, or refit."
             )
         if self.n_documents is not None:
             check_enough_rows(precision, self.n_documents)
-        depth = len(self.bounds) if isinstance(min_depth, str) else min_depth or 1
-        bounds = self.bounds[min(depth, len(self.bounds)) - 1]
         reaching = np.flatnonzero(bounds >= precision - 1e-9)
         if len(reaching) == 0:
             warnings.warn(

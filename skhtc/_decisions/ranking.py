@@ -1,8 +1,9 @@
-"""Choosing among labels: by greedy descent, and by how likely each is to be a most specific one."""
+"""Choosing among labels: by greedy descent, and by how likely each is to be assigned."""
 
 import numpy as np
 from scipy.special import expit
 
+from skhtc._decisions.coherence import under_nodes
 from skhtc._graph.graph import Graph
 from skhtc._labels.space import LabelSpace
 from skhtc._utils.ragged import Array, SparseRows
@@ -21,12 +22,15 @@ def descend(under: Array, ending: Array, graph: Graph) -> Array:
     return current
 
 
-def as_most_specific(under: SparseRows, space: LabelSpace) -> SparseRows:
-    """Several labels a document: the probability that each candidate is a label, and no child is.
+def as_assigned(probabilities: SparseRows, space: LabelSpace) -> SparseRows:
+    """Several labels a document: the probability that each candidate is one of them.
 
-    Children are not independent, so the chance that none is a label is corrected by how often
-    training documents really stopped at the node.
+    Where scores are for being under a node, that is the chance that no child is a label. Children
+    are not independent, so it is corrected by how often training documents stopped at the node.
     """
+    if space.by_assignment:
+        return probabilities.select(space.is_candidate[probabilities.nodes])
+    under = under_nodes(probabilities, space)
     labels = under.select(space.is_candidate[under.nodes])
     inner = np.flatnonzero(~space.is_full_label[labels.nodes])
     if len(inner) == 0:

@@ -40,7 +40,7 @@ class Recurrence(Stored):
         n_repeated = int((n_copies > 1).sum())
         if n_repeated < max(_FEWEST_REPEATED, _LEAST_SHARE_REPEATED * len(n_copies)):
             return None
-        labels = SparseRows.from_csr(data.most_specific)
+        labels = SparseRows.from_csr(data.assigned)
         pairs = _pair(labels.repeat(fingerprints), labels.nodes, _NODE_MULTIPLIER)
         keys, firsts, n_for = np.unique(pairs, return_index=True, return_counts=True)
         n_against = labels.repeat(n_copies[documents])[firsts] - n_for

@@ -34,14 +34,14 @@ class Restriction:
             _mark("exclude", exclude, n_rows, space.graph, sep),
         )
 
-    def take(self, rows: slice) -> "Restriction":
+    def take(self, rows: Array | slice) -> "Restriction":
         """Some rows' restrictions, each of which must leave a label to answer."""
         part = Restriction(self.space, self.within[rows], self.exclude[rows])
         has_label = (part.allowed & self.space.is_candidate).any(axis=1)
         if not has_label.all():
+            row = np.arange(self.within.shape[0])[rows][has_label.argmin()]
             raise ValueError(
-                f"within and exclude leave row {rows.start + has_label.argmin()} no label that "
-                "this model can answer."
+                f"within and exclude leave row {row} no label that this model can answer."
             )
         return part
 

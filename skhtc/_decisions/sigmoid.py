@@ -32,7 +32,7 @@ class Sigmoid(Stored):
     least_mass: float = stored("least_mass", default=0.05)
 
     def fit(self, scores: SparseRows, labels: TrainingSet) -> "Sigmoid":
-        is_true = scores.found_in(labels.indicator)
+        is_true = scores.found_in(labels.targets(self.space))
         # Most entries are unlikely and false, so a weighted sample stands for those.
         is_plain = (scores.values < _UNLIKELY_LOG_SCORE) & ~is_true
         keep = ~is_plain | ((scores.row_ids + scores.nodes) % _ONE_UNLIKELY_IN == 0)

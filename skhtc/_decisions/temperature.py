@@ -85,7 +85,7 @@ class Temperature(Stored):
 
     def fit(self, scores: SparseRows, labels: TrainingSet) -> "Temperature":
         _, nodes, table = self._rank(scores)
-        is_true = SparseRows.from_table(np.maximum(nodes, 0), table).found_in(labels.most_specific)
+        is_true = SparseRows.from_table(np.maximum(nodes, 0), table).found_in(labels.assigned)
         is_true = is_true.reshape(table.shape) & (nodes >= 0)
         if self.tail_size:
             is_true = np.column_stack([is_true, ~is_true.any(axis=1)])

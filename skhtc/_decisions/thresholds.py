@@ -7,9 +7,11 @@ which a node's own counts for more the rarer the node is.
 """
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
+from skhtc._decisions.ranking import as_assigned
 from skhtc._labels.space import LabelSpace
 from skhtc._labels.training_set import TrainingSet
 from skhtc._storage.fields import Stored, stored
@@ -33,8 +35,10 @@ class Thresholds(Stored):
 
     @classmethod
     def fit(cls, probabilities: SparseRows, labels: TrainingSet, space: LabelSpace) -> "Thresholds":
-        n_nodes = len(space.counts)
+        n_nodes, truth = len(space.counts), labels.indicator
         candidates = probabilities.select(probabilities.values >= _GRID[0])
+        if space.by_assignment:
+            candidates, truth = as_assigned(candidates, space), labels.assigned
         cells = candidates.nodes * len(_GRID) + np.digitize(candidates.values, _GRID) - 1
         weights = candidates.repeat(labels.weights)
 
@@ -42,15 +46,15 @@ class Thresholds(Stored):
             table = np.bincount(cells, weights, n_nodes * len(_GRID)).reshape(n_nodes, -1)
             return table[:, ::-1].cumsum(axis=1)[:, ::-1]
 
-        hits = above_each(weights * candidates.found_in(labels.indicator))
-        sizes = above_each(weights) + (labels.weights @ labels.indicator)[:, None]
+        hits = above_each(weights * candidates.found_in(truth))
+        sizes = above_each(weights) + (labels.weights @ truth)[:, None]
         micro_f1 = 2 * hits.sum(axis=0) / np.maximum(sizes.sum(axis=0), 1e-12)
         # The best point of a noisy curve is itself noisy; half its height is steady.
         micro = micro_f1.max() / 2
         # A node with few held-out documents borrows the F1 of nodes about as common as it is.
         column = np.searchsorted(_GRID, 0.25)
         hits, sizes = hits[:, column], sizes[:, column]
-        bands = np.log(space.counts + 1).astype(int)
+        bands = np.log(space.target_counts + 1).astype(int)
         borrowed = (
             _PRIOR_DOCUMENTS
             * (np.bincount(bands, 2 * hits) + micro)
@@ -59,15 +63,12 @@ class Thresholds(Stored):
         own_f1 = (2 * hits + borrowed[bands]) / (sizes + _PRIOR_DOCUMENTS)
         own = np.maximum(own_f1 / 2, _GRID[0])
         fitted = cls(max(micro, _GRID[0]), own, _rarity(space), MACRO_SHARES)
-        return fitted._affordable(candidates, labels)
+        return fitted._affordable(candidates, truth, labels.weights)
 
-    def _affordable(self, probabilities: SparseRows, labels: TrainingSet) -> "Thresholds":
+    def _affordable(self, probabilities: SparseRows, truth: Any, of_rows: Array) -> "Thresholds":
         """Lower macro-F1's share in "balanced" until it costs little micro-F1."""
-        weights, is_true = (
-            probabilities.repeat(labels.weights),
-            probabilities.found_in(labels.indicator),
-        )
-        n_true = (labels.weights @ labels.indicator).sum()
+        weights, is_true = probabilities.repeat(of_rows), probabilities.found_in(truth)
+        n_true = (of_rows @ truth).sum()
 
         def micro_f1(limits: Array) -> float:
             chosen = weights * (probabilities.values >= limits[probabilities.nodes])
@@ -93,5 +94,5 @@ class Thresholds(Stored):
 
 
 def _rarity(space: LabelSpace) -> Array:
-    counts = np.maximum(space.counts, 1)
+    counts = np.maximum(space.target_counts, 1)
     return counts[space.n_candidates_under > 0].mean() / counts

@@ -12,7 +12,7 @@ from skhtc._graph import ordering
 from skhtc._graph.lookup import Lookup
 from skhtc._graph.outline import Node, Outline, clean, clean_path
 from skhtc._storage.parts import Part, expect_kind
-from skhtc._utils.ragged import Array
+from skhtc._utils.ragged import Array, SparseRows
 
 ROOT = -1
 
@@ -30,6 +30,8 @@ class Graph:
         The id and the readable name of each node.
     descriptions : tuple
         The definitions and synonyms of each node.
+    is_assignable : ndarray of shape (n_nodes,) or None
+        Which nodes can be a final label, if the user has said so.
     sep : str
         What joins the parts of a path.
     levels : ndarray of shape (n_nodes,)
@@ -47,6 +49,8 @@ class Graph:
         self.nodes = tuple(index)
         self.names = tuple(outline.names.get(node, str(node)) for node in index)
         self.descriptions = tuple(outline.descriptions.get(node, ()) for node in index)
+        said = outline.assignable
+        self.is_assignable = None if said is None else np.array([node in said for node in index])
         self.sep = outline.sep
         self.parents = ordering.parent_matrix(outline.parents, index)
         self.lineage = ordering.lineage_matrix(self.parents, self.levels)
@@ -66,6 +70,10 @@ class Graph:
         return int(self.levels[-1])
 
     @cached_property
+    def is_tree(self) -> bool:
+        return bool(np.diff(self.parents.indptr).max() <= 1)
+
+    @cached_property
     def children(self) -> sparse.csr_array:
         """Row i marks the children of node i."""
         return self.parents.T.tocsr()
@@ -73,6 +81,11 @@ class Graph:
     @cached_property
     def is_leaf(self) -> Array:
         return np.diff(self.children.indptr) == 0
+
+    @cached_property
+    def is_final(self) -> Array:
+        """The nodes that a model may answer without documents: the assignable ones, or leaves."""
+        return self.is_leaf if self.is_assignable is None else self.is_assignable
 
     @cached_property
     def first_parent(self) -> Array:
@@ -89,6 +102,17 @@ class Graph:
             trails[:level, nodes] = trails[:level, self.first_parent[nodes]]
             trails[level, nodes] = nodes
         return np.argsort(np.lexsort(trails[::-1]))
+
+    @cached_property
+    def spanning_tree(self) -> "Graph":
+        """The same nodes in the same places, each under its highest parent alone."""
+        tree = object.__new__(Graph)
+        kept = "nodes", "names", "descriptions", "is_assignable", "sep", "levels", "lookup"
+        vars(tree).update({name: getattr(self, name) for name in kept})
+        links = SparseRows.one_each(self.first_parent).select(self.levels > 1)
+        tree.parents = links.to_csr(len(self)).astype(bool)
+        tree.lineage = ordering.lineage_matrix(tree.parents, self.levels)
+        return tree
 
     def position(self, node: Any) -> int:
         """Find a node by its id, its path or its unshared name."""
@@ -155,6 +179,8 @@ class Graph:
                 outline.names[node] = self.names[position]
                 if self.descriptions[position]:
                     outline.descriptions[node] = self.descriptions[position]
+        if self.is_assignable is not None:
+            outline.assignable = set(self.at(np.flatnonzero(self.is_assignable & kept)))
         return outline
 
     def describe_case_twins(self) -> str | None:
@@ -175,6 +201,7 @@ class Graph:
             "ids": None if are_paths else list(self.nodes),
             "names": list(self.names),
             "descriptions": described,
+            "assignable": self.is_assignable,
             "separator": self.sep,
             "parents": self.parents.indices,
             "parent_starts": self.parents.indptr,
@@ -194,6 +221,8 @@ class Graph:
             sep=part["separator"],
             descriptions={ids[position]: tuple(texts) for position, *texts in part["descriptions"]},
         )
+        if (is_assignable := part.get("assignable")) is not None:  # new in format 3
+            outline.assignable = {node for node, can in zip(ids, is_assignable, strict=True) if can}
         graph = cls(outline)
         if list(graph.nodes) != ids:
             raise ValueError("the nodes are out of order")

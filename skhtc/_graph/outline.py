@@ -61,6 +61,7 @@ class Outline:
     names: dict[Node, str] = field(default_factory=dict)
     sep: str = SEP
     descriptions: dict[Node, tuple[str, ...]] = field(default_factory=dict)
+    assignable: set[Node] | None = None  # None where nothing was said
 
     def add(self, parent: Node | None, child: Node) -> None:
         parents = self.parents.setdefault(child, [])

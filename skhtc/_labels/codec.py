@@ -12,7 +12,8 @@ from scipy import sparse
 from skhtc._graph.graph import Graph
 from skhtc._graph.outline import SEP
 from skhtc._labels import misreadings
-from skhtc._labels.encoding import choose_separator, encode, infer_graph, locate
+from skhtc._labels.assignment import Labels
+from skhtc._labels.encoding import choose_separator, infer_graph, locate, read_labels
 from skhtc._labels.form import Form, ParsedY
 from skhtc._labels.parsing import parse_y
 from skhtc._labels.spelling import spell_nodes
@@ -26,8 +27,8 @@ _PADDINGS = {"": "", "None": None, "NaN": np.nan, "NA": pd.NA}
 
 def read_training_labels(
     y: Any, graph: Graph | None, sep: str | None = SEP, *, lists_are_tags: bool = False
-) -> tuple["LabelCodec", sparse.csr_array]:
-    """How to answer in the form of Y, and the closed indicator of its labels."""
+) -> tuple["LabelCodec", Labels]:
+    """How to answer in the form of Y, and its labels."""
     sep = choose_separator(sep, graph)
     parsed = parse_y(y, sep)
     if lists_are_tags and parsed.form.layout == "paths" and not _are_known(parsed, graph):
@@ -47,10 +48,10 @@ def read_training_labels(
     elif layout == "labels":
         misreadings.check_not_class_numbers(parsed, graph)
     positions = locate(parsed, graph)
-    indicator = encode(parsed, graph, positions)
-    if indicator.nnz == 0:
+    labels = read_labels(parsed, graph, positions)
+    if labels.indicator.nnz == 0:
         raise ValueError("y holds no label at all.")
-    return LabelCodec.like(parsed, positions, graph, is_given), indicator
+    return LabelCodec.like(parsed, positions, graph, is_given), labels
 
 
 def _are_known(y: ParsedY, graph: Graph | None) -> bool:
@@ -179,11 +180,11 @@ class LabelCodec:
         parsed.is_checked = True
         return parsed
 
-    def encode_known(self, y: Any) -> tuple[sparse.csr_array, Array]:
-        """The indicator of the known part of each label, and which rows are known in full."""
+    def encode_known(self, y: Any) -> tuple[Labels, Array]:
+        """The known part of each label, and which rows are known in full."""
         parsed, lookup = self.read(y), self.graph.lookup
         if not parsed.labels:
-            return encode(parsed, self.graph), np.ones(parsed.n_rows, dtype=bool)
+            return read_labels(parsed, self.graph), np.ones(parsed.n_rows, dtype=bool)
         matches = [lookup.matches(label, self.sep) for label in parsed.labels]
         is_known = np.array([len(found) == 1 for found in matches])
         trails = [
@@ -193,8 +194,8 @@ class LabelCodec:
         deepest = np.array([trail[-1] if trail else NO_LABEL for trail in trails])[parsed.codes]
         marked = SparseRows(parsed.indptr, deepest, np.ones(len(deepest)))
         is_whole = ~marked.has_any(~is_known[parsed.codes])
-        known = marked.select(deepest != NO_LABEL).to_csr(len(self.graph))
-        return self.graph.close(known), is_whole
+        known = marked.select(deepest != NO_LABEL).to_csr(len(self.graph)).astype(bool)
+        return Labels.of(known, self.graph, may_nest=parsed.form.layout == "collections"), is_whole
 
     def to_part(self) -> Part:
         is_plain = self.labels == list(self.graph.nodes)

@@ -9,12 +9,14 @@ from scipy import sparse
 from skhtc._graph.graph import Graph
 from skhtc._graph.outline import SEP, Node, Outline
 from skhtc._labels import misreadings
+from skhtc._labels.assignment import Labels
 from skhtc._labels.form import Layout, ParsedY
 from skhtc._labels.parsing import parse_y
 from skhtc._utils import checks as check
 from skhtc._utils.ragged import Array
 
 SEP_RULE = check.NONE | check.SEPARATOR
+_MOST_EXPLAINED, _MOST_NAMED = 10, 500
 
 
 def choose_separator(sep: str | None, graph: Graph | None) -> str | None:
@@ -60,12 +62,28 @@ def locate(y: ParsedY, graph: Graph) -> Array:
         misreadings.check_column_order(_mark(y, positions, graph), graph)
         return positions
     positions = np.empty(len(y.labels), dtype=np.int32)
+    failures = {}
     for code, label in enumerate(y.labels):
-        found = graph.lookup.matches(label, y.sep)
-        if len(found) != 1:
-            raise ValueError(graph.lookup.explain_failure(label, found, f" in {y.place(code)}"))
-        positions[code] = found[0]
+        if len(found := graph.lookup.matches(label, y.sep)) == 1:
+            positions[code] = found[0]
+        else:
+            failures[code] = found
+    if failures:
+        raise ValueError(_explain_failures(y, failures, graph))
     return positions
+
+
+def _explain_failures(y: ParsedY, failures: dict[int, list[int]], graph: Graph) -> str:
+    """Finding the nearest names is slow, so only the first labels get them."""
+    codes = list(failures)
+    lines = [
+        graph.lookup.explain_failure(y.labels[code], failures[code], f" in {y.place(code)}")
+        for code in codes[:_MOST_EXPLAINED]
+    ]
+    if others := [f"{y.labels[code]!r:.100}" for code in codes[_MOST_EXPLAINED:]]:
+        named = ", ".join(others[:_MOST_NAMED]) + (", ..." if others[_MOST_NAMED:] else "")
+        lines.append(f"{len(others):,} more labels have no place either: {named}")
+    return "\n".join(lines)
 
 
 def _mark(y: ParsedY, positions: Array, graph: Graph) -> sparse.csr_array:
@@ -77,10 +95,15 @@ def encode(y: ParsedY, graph: Graph, positions: Array | None = None) -> sparse.c
     return graph.close(_mark(y, locate(y, graph) if positions is None else positions, graph))
 
 
-def encode_together(
+def read_labels(y: ParsedY, graph: Graph, positions: Array | None = None) -> Labels:
+    written = _mark(y, locate(y, graph) if positions is None else positions, graph)
+    return Labels.of(written, graph, may_nest=y.form.layout == "collections")
+
+
+def parse_together(
     ys: Sequence[Any], graph: Graph | None, sep: str | None = SEP, *, also: Sequence[Node] = ()
-) -> tuple[Graph, list[sparse.csr_array]]:
-    """Encode labels that are to be compared, such as true and predicted ones, alike.
+) -> tuple[Graph, list[ParsedY]]:
+    """Parse labels that are to be compared, such as true and predicted ones, alike.
 
     An inferred hierarchy holds the labels in `also` too.
     """
@@ -102,7 +125,7 @@ def encode_together(
     if graph is None:
         extra = [parse_y(also, parsed[0].sep)] if also else []
         graph = infer_graph(parsed + extra)
-    return graph, [encode(y, graph) for y in parsed]
+    return graph, parsed
 
 
 def _settled_layout(y: ParsedY, others: list[ParsedY]) -> Layout | None:

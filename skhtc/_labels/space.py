@@ -10,6 +10,8 @@ from skhtc._graph.graph import Graph
 from skhtc._storage.fields import COMPRESSED, Stored, stored
 from skhtc._utils.ragged import Array
 
+MANY_LABELS = 2000  # with more, a stack scores only a shortlist for each document
+
 
 @dataclass
 class LabelSpace(Stored):
@@ -17,15 +19,38 @@ class LabelSpace(Stored):
     multilabel: bool = stored("multilabel")  # whether a document may have other than one path
     n_documents: int = stored("documents")
     n_unlabelled: int = stored("unlabelled_documents")
-    # The documents under each node, and those for which it is a most specific label.
+    # The documents under each node, and those to which it was assigned.
     counts: Array = stored("documents_under", "n_nodes", codec=COMPRESSED)
     label_counts: Array = stored("documents_at", "n_nodes", codec=COMPRESSED)
     # The nodes that may be answered, with documents or without.
     is_candidate: Array = stored("candidates", "n_nodes")
+    # With several labels a document: a candidate's score is for being assigned, and not for being
+    # at or under it, so an answer may hold both a concept and its narrower term.
+    by_assignment: bool = stored("by_assignment", default=False)
+    # Of the documents under each node, those that do not say where. Only training needs it.
+    partial_counts: Array | int = 0
 
     @cached_property
     def candidates(self) -> Array:
         return np.flatnonzero(self.is_candidate).astype(np.int32)
+
+    @property
+    def scores_every_node(self) -> bool:
+        """Whether scores are for being under a node. Otherwise only the candidates have any."""
+        return self.multilabel and not self.by_assignment
+
+    @property
+    def is_large(self) -> bool:
+        return len(self.candidates) > MANY_LABELS
+
+    @cached_property
+    def column_of(self) -> Array:
+        """(n_nodes,): each candidate's place among the candidates, and -1 for other nodes."""
+        return np.where(self.is_candidate, np.cumsum(self.is_candidate) - 1, -1)
+
+    @cached_property
+    def path_lengths(self) -> Array:
+        return np.diff(self.paths.indptr)
 
     @cached_property
     def paths(self) -> sparse.csr_array:
@@ -53,11 +78,16 @@ class LabelSpace(Stored):
         return self.is_candidate & (self.n_candidates_under == 1)
 
     @cached_property
+    def target_counts(self) -> Array:
+        """The documents of which each node's score is true, with several labels a document."""
+        return np.where(self.is_candidate & self.by_assignment, self.label_counts, self.counts)
+
+    @cached_property
     def prior_logits(self) -> Array:
-        return np.log((self.counts + 0.5) / (self.n_documents - self.counts + 0.5))
+        return np.log((self.target_counts + 0.5) / (self.n_documents - self.target_counts + 0.5))
 
     def is_deep_enough(self, min_depth: int | str) -> Array:
         """Which nodes `min_depth` lets through. A leaf is never too shallow."""
         if isinstance(min_depth, str):
-            return self.graph.is_leaf
+            return self.is_candidate if min_depth == "exact" else self.graph.is_leaf
         return self.graph.is_leaf | (self.graph.levels >= min_depth)

@@ -8,12 +8,12 @@ from skhtc._utils.kernels import kernel
 from skhtc._utils.ragged import Array, SparseRows
 
 
-def stratify(indicator: sparse.csr_array, most_specific: sparse.csr_array, graph: Graph) -> Array:
+def stratify(indicator: sparse.csr_array, assigned: sparse.csr_array, graph: Graph) -> Array:
     """Each row's rarest label, as its rank in a depth-first walk, or -1 if it has none.
 
     Neighbouring strata share ancestors, so labels too rare for every part still balance those.
     """
-    labels = SparseRows.from_csr(most_specific)
+    labels = SparseRows.from_csr(assigned)
     is_labelled = labels.lengths > 0
     labels = labels.without_empty_rows()
     counts = np.bincount(indicator.indices, minlength=len(graph))

@@ -46,13 +46,13 @@ class ValidationPlan:
         stratified: bool = True,
     ) -> "ValidationPlan":
         """As many of the folds as hold `enough` distinct rows."""
-        if len(data) < MIN_ROWS_TO_SPLIT or data.is_original.sum() < MIN_ROWS_TO_SPLIT:
+        if len(data) < MIN_ROWS_TO_SPLIT or (n_rows := _counting(data).sum()) < MIN_ROWS_TO_SPLIT:
             return cls(data, [])
-        shares = [min(1 / n_folds, MAX_HELD_OUT / data.is_original.sum())] * n_folds
+        shares = [min(1 / n_folds, MAX_HELD_OUT / n_rows)] * n_folds
         if (rest := 1 - sum(shares)) > 1e-9:
             shares.append(rest)
         fold_of = _deal(data, shares, seed, stratified=stratified)
-        sizes = np.bincount(fold_of, data.is_original, n_folds)[:n_folds]
+        sizes = np.bincount(fold_of, _counting(data), n_folds)[:n_folds]
         n_needed = 1 + np.searchsorted(np.cumsum(sizes), min(enough, sizes.sum()))
         return cls(data, _usable(data, [fold_of == fold for fold in range(n_needed)]))
 
@@ -62,11 +62,11 @@ class ValidationPlan:
     ) -> "ValidationPlan":
         """Read `validation_fraction`. On small data, "auto" is one fold of three."""
         if isinstance(fraction, str):
-            if len(data) < MIN_ROWS_TO_SPARE:
+            if (n_rows := data.can_judge.sum()) < MIN_ROWS_TO_SPARE:
                 return cls.cross_validation(data, seed, n_folds=3, enough=1)
-            to_stack = min(STACKING_SHARE * len(data), ENOUGH_HELD_OUT) if for_stacking else 0
-            size = max(HELD_OUT_SHARE * len(data), to_stack, MIN_HELD_OUT)
-            fraction = int(min(size, MAX_HELD_OUT)) / len(data)
+            to_stack = min(STACKING_SHARE * n_rows, ENOUGH_HELD_OUT) if for_stacking else 0
+            size = max(HELD_OUT_SHARE * n_rows, to_stack, MIN_HELD_OUT)
+            fraction = int(min(size, MAX_HELD_OUT)) / n_rows
         if fraction == 0:
             return cls(data, [])
         is_held_out = _deal(data, [fraction, 1 - fraction], seed) == 0
@@ -90,14 +90,22 @@ class ValidationPlan:
         return sum(map(len, self.parts))
 
 
+def _counting(data: TrainingSet) -> Array:
+    """The rows that add to the size of a part."""
+    return data.is_original & data.can_judge
+
+
 def _deal(data: TrainingSet, shares: list[float], seed: int, *, stratified: bool = True) -> Array:
     # Shuffling by content makes the parts independent of the order of the rows.
     keys = data.sketch.fingerprints * np.uint64(2 * seed + 1)
     strata = data.strata if stratified else np.zeros(len(data), dtype=int)
-    return deal(strata, keys, data.clusters, data.is_original, np.array(shares))
+    return deal(strata, keys, data.clusters, _counting(data), np.array(shares))
 
 
 def _usable(data: TrainingSet, masks: list[Array]) -> list[Array]:
     """The rows of each part that is not empty, and leaves some label to train on."""
-    is_labelled = np.diff(data.indicator.indptr) > 0
+    is_labelled = np.diff(data.assigned.indptr) > 0
+    if not data.can_judge.all():  # the others are held out only as copies, or with their group
+        is_wanted = np.isin(data.clusters, data.clusters[data.can_judge])
+        masks = [mask & is_wanted for mask in masks]
     return [np.flatnonzero(mask) for mask in masks if mask.any() and is_labelled[~mask].any()]

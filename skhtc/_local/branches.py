@@ -17,6 +17,7 @@ from skhtc._storage.fields import Codec, Stored, stored
 from skhtc._utils.ragged import Array, SparseRows, offsets
 
 _BRANCHES_PER_LABEL_WANTED = 150
+_LABELS_ABOVE_A_FLOOR = 150  # that a search with several labels a document is taken to reach
 _IN_32_BITS = Codec(lambda array: array.astype(np.int32), lambda array: array.astype(np.int64))
 _NO_LOGITS = np.zeros((0, 0), dtype=np.float32)
 _NO_RESTRICTION = np.zeros((0, 0), dtype=np.uint8)
@@ -26,8 +27,8 @@ _NO_RESTRICTION = np.zeros((0, 0), dtype=np.uint8)
 class Branches(Stored):
     """One branch for each edge that training documents follow, in runs of siblings.
 
-    In a tree a branch is a node. Where documents with one label stop at an inner node, stopping
-    is one more branch, which competes with the children. Run 0 is the root's, and run ``i + 1`` is
+    In a tree a branch is a node. Where an inner node is itself assigned, stopping is one more
+    branch, beside the children. Run 0 is the root's, and run ``i + 1`` is
     node i's. Any nodes past the hierarchy's are bundles: hidden parents that divide the children
     of a very wide one.
     """
@@ -46,8 +47,9 @@ class Branches(Stored):
     def of(cls, space: LabelSpace, bundles: "Bundles | None" = None) -> "Branches":
         counts = space.counts
         parents, children = list_edges(space)
-        may_stop = (space.label_counts > 0) & (space.label_counts < counts)
-        stops = np.flatnonzero(may_stop & (not space.multilabel))
+        has_children = space.graph.children @ (counts > 0)
+        may_stop = (space.label_counts > 0) & has_children
+        stops = np.flatnonzero(may_stop & (space.by_assignment or not space.multilabel))
         if bundles is not None:
             parents, children, counts = bundles.parents, bundles.children, bundles.counts
         sizes = np.concatenate([counts[children], space.label_counts[stops]])
@@ -55,11 +57,13 @@ class Branches(Stored):
         children = np.concatenate([children, np.full(len(stops), STOP)])
         order = np.flatnonzero(sizes)
         order = order[np.argsort(runs[order], kind="stable")]
+        n_examples = np.append(space.n_documents, counts)
+        n_examples[1 : 1 + len(space.graph)] -= space.partial_counts
         return cls(
             space,
             starts=offsets(np.bincount(runs[order], minlength=len(counts) + 1)),
             children=children[order].astype(np.int32),
-            is_certain=sizes[order] == np.append(space.n_documents, counts)[runs[order]],
+            is_certain=sizes[order] == n_examples[runs[order]],
         )
 
     def __len__(self) -> int:
@@ -99,10 +103,13 @@ class Branches(Stored):
         ]
         if self.n_nodes > len(labels.graph):
             columns.append((labels.indicator @ self._in_bundles).tocsc())
-        members = sparse.hstack(columns, format="csc")
+        under = members = sparse.hstack(columns, format="csc")
+        if labels.partial.nnz:  # such a document does not say which branch it takes from there
+            columns[1] = (labels.indicator > labels.partial).tocsc()
+            members = sparse.hstack(columns, format="csc")
         if STOP not in self.children:
-            return members, members[:, self.children + 1]
-        with_stops = sparse.hstack([members, labels.most_specific.tocsc()], format="csc")
+            return members, under[:, self.children + 1]
+        with_stops = sparse.hstack([under, labels.assigned.tocsc()], format="csc")
         taken = np.where(self.children == STOP, self.n_nodes + self.runs, self.children + 1)
         return members, with_stops[:, taken]
 
@@ -141,6 +148,7 @@ class Branches(Stored):
                 n_nodes=self.n_nodes,
                 slope=slope,
                 n_best=query.n_best or 0,
+                floor=query.floor,
             )
             return SparseRows(*found)
         scores = SparseRows(
@@ -157,11 +165,11 @@ class Branches(Stored):
                 n_best=query.n_best or 0,
                 floor=query.floor,
                 is_greedy=query.is_greedy,
-                every_node=self.space.multilabel,
+                every_node=self.space.scores_every_node,
                 first_bundle=len(self.space.graph),
             )
         )
-        if self.space.multilabel and self.n_nodes > len(self.space.graph):
+        if self.space.scores_every_node and self.n_nodes > len(self.space.graph):
             return scores.select(scores.nodes < len(self.space.graph))
         return scores
 
@@ -170,8 +178,9 @@ class Branches(Stored):
             return False
         if query.n_best is None:
             return True
-        is_much = query.n_best > 1 and len(self) <= _BRANCHES_PER_LABEL_WANTED * query.n_best
-        return is_much and not self.space.multilabel
+        n_wanted = max(query.n_best, _LABELS_ABOVE_A_FLOOR * self.space.multilabel)
+        is_much = n_wanted > 1 and len(self) <= _BRANCHES_PER_LABEL_WANTED * n_wanted
+        return is_much and not self.space.scores_every_node
 
     @cached_property
     def _parents(self) -> Array:
@@ -187,7 +196,7 @@ class Branches(Stored):
         levels[self.children[into_bundles]] = levels[parents[into_bundles]] + 0.5
         slots = np.unique(np.where(self.children == STOP, self.n_nodes + parents, self.children))
         is_end = np.append(np.diff(self.starts)[1:] == 0, np.ones(self.n_nodes, dtype=bool))
-        wanted = slots[slots < n_real] if self.space.multilabel else slots[is_end[slots]]
+        wanted = slots[slots < n_real] if self.space.scores_every_node else slots[is_end[slots]]
         return np.argsort(levels[parents], kind="stable"), wanted
 
     def _permissions(self, allowed: Array | None) -> Array:

@@ -25,8 +25,11 @@ def sweep(
     n_nodes: int,
     slope: float,
     n_best: int,
+    floor: float,
 ) -> tuple[Array, Array, Array]:
     """The same log-scores as `search` gives, of the `wanted` slots or of their `n_best`.
+
+    Those that reach `floor` count among the best.
 
     `order` lists the branches from the top down. Slot i is node i, and slot n_nodes + i is
     stopping at node i.
@@ -71,6 +74,7 @@ def sweep(
                 if best[slot] > to_beat:
                     keep_among_best(best_ends, best[slot])
                     to_beat = best_ends[n_best - 1]
+            to_beat = min(to_beat, floor)
         if size + len(wanted) > len(nodes):  # after many ties
             nodes, values = grow(nodes, size + len(wanted)), grow(values, size + len(wanted))
         for slot in wanted:

@@ -8,9 +8,11 @@ from skhtc._inputs.inputs import Inputs, Texts
 from skhtc._labels.space import LabelSpace
 from skhtc._labels.training_set import TrainingSet
 from skhtc._scorers.label_counts import LabelCounts
+from skhtc._scorers.label_texts import label_documents
 from skhtc._scorers.linear import TermClassifier, VectorClassifier
 from skhtc._scorers.mentions import Mentions
 from skhtc._scorers.name_adaptation import with_adapted_names
+from skhtc._scorers.name_terms import NameTerms
 from skhtc._scorers.names import LabelEmbeddings, Names
 from skhtc._scorers.prototypes import Prototypes
 from skhtc._stacking.scorer import Corpus, Documents, Scorer
@@ -21,6 +23,7 @@ from skhtc._utils.ragged import Array
 # In the order in which they run: some read the signals of those before them.
 SCORERS: list[type[Scorer]] = [
     Names,
+    NameTerms,
     Mentions,
     LabelCounts,
     VectorClassifier,
@@ -49,14 +52,14 @@ def build_corpus(
     features: Features | None = None,
 ) -> Corpus:
     """`vectors` are those of `data`. Unless they are given, TF-IDF features are fitted here."""
-    names = data.X.imitate(embeddings.texts.documents())
+    names = data.X.imitate(label_documents(data.space))
     if features is None:
         features, terms, name_terms = _fit_features(data.X, names, n_jobs)
     else:
         terms, name_terms = (features.transform(X, n_jobs) for X in (data.X, names))
     documents = Documents(data.X, features, terms, vectors)
-    label_documents = Documents(names, features, name_terms, embeddings.of_labels())
-    corpus = Corpus(data, documents, seed, n_jobs, label_documents, embeddings)
+    of_labels = Documents(names, features, name_terms, embeddings.of_labels())
+    corpus = Corpus(data, documents, seed, n_jobs, of_labels, embeddings)
     if pool is None:
         return corpus
     corpus.pool = corpus.with_terms(pool)

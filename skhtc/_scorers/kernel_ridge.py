@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg, sparse
 
-from skhtc._scorers.cosines import products
 from skhtc._storage.fields import Stored, stored
+from skhtc._utils.cosines import products
 from skhtc._utils.ragged import Array
 from skhtc._utils.vectors import unit
 
@@ -48,8 +48,7 @@ class KernelRidge(Stored):
         coefficients = np.ascontiguousarray(coefficients.T, dtype=np.float32)
         return cls(rows, coefficients, targets, SHARPNESS)
 
-    def match(self, vectors: Array) -> Array:
-        """(n_documents, n_labels): the cosine between the predicted centroid and each label's."""
+    def predict(self, vectors: Array) -> Array:
+        """Each text's centroid, at unit length."""
         similarities = _kernel(products(vectors, self.landmarks), self.sharpness)
-        predicted = products(similarities, self.coefficients)
-        return products(unit(predicted), self.targets)
+        return unit(products(similarities, self.coefficients))

@@ -5,6 +5,7 @@ from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from skhtc._graph.graph import Graph
 from skhtc._graph.names import in_context, in_the_singular, is_catch_all, readable_names
@@ -14,6 +15,7 @@ from skhtc._utils.ragged import Array
 # A bare name reads unlike any document. Its mean over a few sentences is closer to them.
 TEMPLATES = ("This is about {}.", "I need {}")
 MIN_ASCII_SHARE = 0.9  # of the names, for them to be put into English sentences
+SYNONYMS_IN_ONE_TEXT = 2
 MAX_SYNONYM_WORDS = 5  # a longer description is a definition
 
 
@@ -36,20 +38,34 @@ class LabelTexts(NamedTuple):
             for name, texts in zip(names, (graph.descriptions[n] for n in labels), strict=True)
         ]
         contexts = [in_context(label, readable, graph) for label in labels]
+        if space.is_large:  # one text a label, as encoding is then most of a fit
+            is_shared = pd.Index(names).duplicated(keep=False)
+            heads = [
+                c if shared or not n else n
+                for n, c, shared in zip(names, contexts, is_shared, strict=True)
+            ]
+            phrasings = [
+                [_in_one_text(h, graph.descriptions[n])] for h, n in zip(heads, labels, strict=True)
+            ]
+            return cls(space, names, phrasings, [""] * len(labels), [[]] * len(labels))
         phrasings = [[name] for name in names]
         if np.mean([name.isascii() for name in names]) >= MIN_ASCII_SHARE:
             phrasings = [_rephrase(name) if name else [""] for name in names]
         return cls(space, names, phrasings, contexts, descriptions)
 
-    def documents(self) -> list[str]:
-        """All that is written about each label, as one text."""
-        parts = zip(self.names, self.contexts, self.space.candidates.tolist(), strict=True)
-        described = self.space.graph.descriptions
-        return [" ".join([name, context, *described[n]]).strip() for name, context, n in parts]
-
     def to_encode(self) -> list[str]:
         lists = *self.phrasings, self.contexts, *self.descriptions
         return list(filter(None, dict.fromkeys(chain.from_iterable(lists))))
+
+
+def label_documents(space: LabelSpace) -> list[str]:
+    """All that is written about each label, as one text."""
+    graph, readable, documents = space.graph, readable_names(space.graph), []
+    for label in space.candidates.tolist():
+        name = "" if is_catch_all(readable[label]) else readable[label]
+        parts = name, in_context(label, readable, graph), *graph.descriptions[label]
+        documents.append(" ".join(parts).strip())
+    return documents
 
 
 def nearest_label_text(
@@ -67,3 +83,9 @@ def is_synonym(description: str) -> bool:
 
 def _rephrase(name: str) -> list[str]:
     return [in_the_singular(name), *(template.format(name) for template in TEMPLATES)]
+
+
+def _in_one_text(name: str, descriptions: tuple[str, ...]) -> str:
+    synonyms = [text for text in descriptions if is_synonym(text)][:SYNONYMS_IN_ONE_TEXT]
+    definitions = [text for text in descriptions if not is_synonym(text)][:1]
+    return ": ".join(filter(None, [", ".join(filter(None, [name, *synonyms])), *definitions]))

@@ -1,5 +1,6 @@
 """Linear classifiers of a text's terms and of its vector. Each name is one more document."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -7,18 +8,20 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy import sparse
 
-from skhtc._decisions.query import EVERY_LABEL
+from skhtc._decisions.query import EVERY_LABEL, Query
 from skhtc._inputs.inputs import Evidence, Matrix
 from skhtc._inputs.matrix import as_solver_matrix
 from skhtc._labels.exemplars import choose_exemplars
 from skhtc._labels.space import LabelSpace
 from skhtc._solver.classifiers import LinearClassifiers, SolverOptions, branch_evidence
 from skhtc._solver.fitting import BranchTrainer
-from skhtc._stacking.scorer import Corpus, Documents, Prior, Scorer, Signals, Weights
+from skhtc._stacking.scorer import Corpus, Documents, Prior, Scorer, Weights
+from skhtc._stacking.signals import Signals
 from skhtc._storage.fields import stored
 from skhtc._tfidf.features import has_long_texts
 from skhtc._utils.ragged import Array
 from skhtc._utils.regression import log_odds
+from skhtc._utils.selection import top
 from skhtc._utils.vectors import centred, shrunk_mean, unit
 
 SCALE = 0.5  # of a log-score in its signal
@@ -32,6 +35,7 @@ class VectorClassifier(Scorer):
 
     kind = "vector_classifier"
     priors: ClassVar = {"linear_vectors": Prior(0, 0.4)}
+    suits_many_labels = False
 
     classifiers: LinearClassifiers = stored("classifiers")
     mean: Array = stored("mean", "width")
@@ -43,13 +47,13 @@ class VectorClassifier(Scorer):
         return super().from_part(part, **context | {"n_features": len(part["mean"])})
 
     @classmethod
-    def fit_folds(cls, corpus: Corpus, folds: list[Array]) -> list[Self]:
+    def fit_folds(cls, corpus: Corpus, folds: list[Array]) -> Iterator[Self]:
         rows = choose_exemplars(corpus.data.strata, MAX_VECTORS_PER_LABEL, corpus.seed)
         vectors, names = corpus.documents.vectors[rows], corpus.label_documents.vectors
         mean = shrunk_mean(vectors)
         X = np.vstack([unit(vectors - mean), centred(names)], dtype=np.float32)
         options = SolverOptions(corpus.space.multilabel, is_logistic=True)
-        return [cls(fitted, mean) for fitted in _fit(corpus, X, rows, folds, options)]
+        return (cls(fitted, mean) for fitted in _fit(corpus, X, rows, folds, options))
 
     def score(self, documents: Documents, signals: Signals) -> None:
         X = as_solver_matrix(unit(documents.vectors32 - self.mean))
@@ -67,18 +71,33 @@ class TermClassifier(Scorer):
     classifiers: LinearClassifiers = stored("classifiers")
     scale: float = stored("scale", default=SCALE)
     floor: float = stored("floor", default=FLOOR)
+    n_searched: int = stored("searched", default=16)  # labels, for a shortlist
 
     @classmethod
-    def fit_folds(cls, corpus: Corpus, folds: list[Array]) -> list[Self]:
+    def fit_folds(cls, corpus: Corpus, folds: list[Array]) -> Iterator[Self]:
         space, documents = corpus.space, corpus.documents
         X = sparse.vstack([documents.terms, corpus.label_documents.terms], "csr")
         options = SolverOptions(space.multilabel, is_bayesian=has_long_texts(documents.inputs))
         rows = np.arange(len(documents))
-        return [cls(space, fitted) for fitted in _fit(corpus, X, rows, folds, options)]
+        return (cls(space, fitted) for fitted in _fit(corpus, X, rows, folds, options))
+
+    def propose(self, documents: Documents, n_labels: int, notes: dict[str, Any]) -> Array:
+        found = self.classifiers.scores(documents.terms, Query(self.n_searched), None)
+        found = found.select(self.space.is_candidate[found.nodes])
+        nodes, _ = notes[self.kind] = top(found, self.n_searched)
+        return np.where(nodes >= 0, self.space.column_of[nodes], -1)
 
     def score(self, documents: Documents, signals: Signals) -> None:
-        _add(self, "linear_terms", documents.terms, signals)
-        signals.of_labels["choices"] = signals.of_labels.get("undocumented", 0) * self._choices
+        if signals.listed is None:
+            _add(self, "linear_terms", documents.terms, signals)
+        else:  # a label that the search did not find is level with the last that it did
+            nodes, values = signals.notes.pop(self.kind)
+            last = np.where(nodes >= 0, values, 0).min(axis=1)[:, None, None]
+            is_found = signals.pick(self.space.candidates)[:, :, None] == nodes[:, None]
+            table = np.where(is_found, values[:, None], last).max(axis=2)
+            _add_scores(self, "linear_terms", table, table, signals)
+        undocumented = signals.of_labels.get("undocumented", 0)
+        signals.of_labels["choices"] = undocumented * signals.pick(self._choices)
 
     @cached_property
     def _choices(self) -> Array:
@@ -96,21 +115,30 @@ class TermClassifier(Scorer):
 
 def _fit(
     corpus: Corpus, X: Any, rows: Array, folds: list[Array], options: SolverOptions
-) -> list[LinearClassifiers]:
+) -> Iterator[LinearClassifiers]:
     """X has these rows of the corpus, and then its labels' documents."""
     labels = corpus.data.labels_of(rows).with_examples(None, corpus.space.own_labels)
     labels = replace(labels, weights=labels.relative_weights)
+    if corpus.space.is_large and not labels.graph.is_tree:
+        # Of a thesaurus's many ways to a concept, one does beside other scorers, in half the time.
+        tree = labels.graph.spanning_tree
+        labels = replace(labels, graph=tree, indicator=tree.close(labels.assigned + labels.partial))
     left_out = [np.flatnonzero(np.isin(rows, fold)) for fold in folds]
     trainer = BranchTrainer(options, corpus.seed, corpus.n_jobs)
-    return list(trainer.fit(Matrix(X), labels, left_out, has_unit_rows=True))
+    return trainer.fit(Matrix(X), labels, left_out, has_unit_rows=True)
 
 
 def _add(scorer: Any, name: str, X: sparse.csr_array, signals: Signals) -> None:
     space = scorer.classifiers.branches.space
     of_nodes = scorer.classifiers.scores(X, EVERY_LABEL, None).to_dense(len(space.graph), -np.inf)
-    of_labels = of_nodes[:, space.candidates]
+    _add_scores(scorer, name, of_nodes[:, space.candidates], of_nodes, signals)
+
+
+def _add_scores(
+    scorer: Any, name: str, of_labels: Array, of_nodes: Array, signals: Signals
+) -> None:
     best = of_labels.max(axis=1)
     signals.of_labels[name] = scorer.scale * np.maximum(of_labels - best[:, None], scorer.floor)
     signals.familiarity += best
-    if space.multilabel:
+    if scorer.classifiers.branches.space.multilabel:
         signals.of_nodes[name] = log_odds(of_nodes)

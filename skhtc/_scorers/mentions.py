@@ -1,5 +1,6 @@
 """Whether a text names a label: its name or a synonym, as a phrase anywhere in the text."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -8,13 +9,16 @@ from scipy import sparse
 
 from skhtc._graph.names import in_the_singular, is_catch_all, parts_of, readable_names
 from skhtc._inputs.inputs import Evidence, Inputs
+from skhtc._labels.assignment import lies_within
 from skhtc._labels.space import LabelSpace
 from skhtc._scorers.label_texts import is_synonym
 from skhtc._scorers.phrases import Occurrences, PhraseMatcher
-from skhtc._stacking.scorer import Corpus, Documents, Prior, Scorer, Signals, Weights
+from skhtc._stacking.scorer import Corpus, Documents, Prior, Scorer, Weights
+from skhtc._stacking.signals import Signals
 from skhtc._storage.fields import stored
 from skhtc._utils.limits import MAX_TEXT_LENGTH
-from skhtc._utils.ragged import Array
+from skhtc._utils.ragged import Array, SparseRows, offsets
+from skhtc._utils.selection import top
 
 # A phrase's precision is the share of the documents with it that have its label. Its Beta prior
 # is worth PRIOR_DOCUMENTS, and has these means.
@@ -43,26 +47,34 @@ class Mentions(Scorer):
     halfway_length: float = stored("halfway_length", default=50.0)  # in words
 
     @classmethod
-    def fit_folds(cls, corpus: Corpus, folds: list[Array]) -> list[Self]:
+    def fit_folds(cls, corpus: Corpus, folds: list[Array]) -> Iterator[Self]:
         space, data = corpus.space, corpus.data
         phrases, labels, factors = _phrases_of(space)
         matcher = PhraseMatcher(phrases)
         prior = factors * np.where(matcher.lengths > 1, PHRASE_PRECISION, WORD_PRECISION)
         found = _find(matcher, data.X, corpus.n_jobs)
-        nodes = space.candidates[labels[found.phrases]]
-        is_right = np.asarray(data.indicator[found.texts, nodes]) if len(nodes) else nodes
+        starts = offsets(np.bincount(found.texts, minlength=len(data)))
+        named = SparseRows(starts, space.candidates[labels[found.phrases]], found.phrases)
+        is_right = named.found_in(data.targets(space))
+        is_known = is_right | ~lies_within(named, data.partial, space.graph)
 
         def without(fold: Array) -> Any:
-            weights = data.relative_weights[found.texts] * ~np.isin(found.texts, fold)
+            weights = data.relative_weights[found.texts] * is_known * ~np.isin(found.texts, fold)
             hits = np.bincount(found.phrases, weights * is_right, len(phrases))
             totals = np.bincount(found.phrases, weights, len(phrases))
             precisions = (hits + PRIOR_DOCUMENTS * prior) / (totals + PRIOR_DOCUMENTS)
             return cls(space, matcher, labels, precisions.astype(np.float32))
 
-        return [without(fold) for fold in [*folds, np.zeros(0, dtype=int)]]
+        return map(without, [*folds, np.zeros(0, dtype=int)])
+
+    def propose(self, documents: Documents, n_labels: int, notes: dict[str, Any]) -> Array:
+        found = notes[self.kind] = self._most_precise(documents)
+        starts = offsets(np.bincount(found.texts, minlength=len(documents)))
+        named = SparseRows(starts, self.labels[found.phrases], self.precisions[found.phrases])
+        return top(named.with_values(named.values.astype(np.float64)), n_labels)[0]
 
     def score(self, documents: Documents, signals: Signals) -> None:
-        found = self._most_precise(documents)
+        found = signals.notes.pop(self.kind, None) or self._most_precise(documents)
         shape = len(documents), len(self.space.candidates)
         places = found.texts, self.labels[found.phrases]
         for name, values in self._values(found).items():

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from skhtc._scorers.name_terms import NameTerms
 from skhtc._scorers.names import Names
 from skhtc._stacking.scorer import Corpus, Documents
 from skhtc._stacking.stack import signals_of
@@ -45,5 +46,5 @@ def with_adapted_names(corpus: Corpus, pool: Documents) -> Corpus:
 
 
 def _match(corpus: Corpus, pool: Documents) -> Array:
-    signals = signals_of([Names.fit(corpus)], pool).of_labels
+    signals = signals_of([Names.fit(corpus), *NameTerms.fit_folds(corpus, [])], pool).of_labels
     return signals["name"] + np.float32(TERMS_WEIGHT) * signals["name_terms"]

@@ -1,20 +1,22 @@
 """Zero-shot matching of a text with what is written about each label."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain
+from functools import cached_property
+from itertools import chain, repeat
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-from scipy import sparse
 
-from skhtc._inputs.inputs import Evidence
 from skhtc._labels.space import LabelSpace
-from skhtc._scorers.cosines import COSINE_SCALE, products
 from skhtc._scorers.label_texts import LabelTexts, is_synonym
-from skhtc._stacking.scorer import Corpus, Documents, Prior, Scorer, Signals, Weights
+from skhtc._stacking.scorer import Corpus, Documents, Prior, Scorer
+from skhtc._stacking.signals import Signals
 from skhtc._storage.fields import stored
+from skhtc._utils.cosines import COSINE_SCALE, products
 from skhtc._utils.ragged import Array, offsets
-from skhtc._utils.vectors import centred, shrunk_mean, unit
+from skhtc._utils.selection import top_columns
+from skhtc._utils.vectors import centred, in_eight_bits, shrunk_mean, unit
 
 # The parts of a label's embedding, beside its name at 1.
 CONTEXT_WEIGHT = 0.5  # the name followed by its ancestors'
@@ -36,6 +38,8 @@ class LabelEmbeddings(NamedTuple):
     def of_labels(self) -> Array:
         """(n_labels, width): unit vectors, or zeros where nothing is written."""
         texts = self.texts
+        if texts.space.is_large:
+            return np.array([self.vector_of[text] for (text,) in texts.phrasings])
         names = np.array([self._sum(own) / len(own) for own in texts.phrasings])
         contexts = np.array([self.vector_of[context] for context in texts.contexts])
         descriptions = unit(np.array(list(map(self._sum, texts.descriptions))))
@@ -51,27 +55,26 @@ class LabelEmbeddings(NamedTuple):
 
 @dataclass
 class Names(Scorer):
-    """The cosine to a label's embedding or its nearest synonym's, and to its texts in TF-IDF."""
+    """The cosine to a label's embedding or to its nearest synonym's."""
 
     kind = "names"
-    priors: ClassVar = {"name": Prior(3.6, 0.3), "name_terms": Prior(0.45, 0.1)}
+    priors: ClassVar = {"name": Prior(3.6, 0.3)}
     needs_documents = False
 
     space: LabelSpace
     directions: Array = stored("directions", "n_labels", "width")
     synonym_starts: Array = stored("synonym_starts", "n_labels", into="n_synonyms")
     synonyms: Array = stored("synonyms", "n_synonyms", "width")
-    terms: sparse.csr_array = stored("terms", "n_features", "n_labels")
     scale: float = stored("scale", default=COSINE_SCALE)
 
     @classmethod
-    def fit_folds(cls, corpus: Corpus, folds: list[Array]) -> list[Self]:
-        return [cls.fit(corpus)] * (len(folds) + 1)
+    def fit_folds(cls, corpus: Corpus, folds: list[Array]) -> Iterator[Self]:
+        return repeat(cls.fit(corpus), len(folds) + 1)
 
     @classmethod
     def fit(cls, corpus: Corpus) -> Self:
         space, vectors = corpus.space, corpus.label_documents.vectors
-        own = centred(vectors, CENTRING)
+        own = centred(vectors, CENTRING).astype(np.float32, copy=False)
         subtrees = unit(space.paths.T @ own)
         of_path = PATH_WEIGHT * (space.path_shares @ subtrees) * own.any(axis=1, keepdims=True)
         # Or a label that closely resembles its relatives would be favoured for every text.
@@ -89,24 +92,24 @@ class Names(Scorer):
             directions=(scales * (own + of_path)).astype(np.float32),
             synonym_starts=offsets(counts),
             synonyms=(scales[owners] * (synonyms + of_path[owners])).astype(np.float32),
-            terms=corpus.label_documents.terms.T.tocsr(),
         )
 
+    @cached_property
+    def _in_eight_bits(self) -> tuple[Array, Array]:
+        """A search of all labels waits for memory, of which these take a quarter."""
+        return in_eight_bits(self.directions)
+
+    def propose(self, documents: Documents, n_labels: int, notes: dict[str, Any]) -> Array:
+        codes, scales = self._in_eight_bits
+        return top_columns(products(documents.vectors32, codes) * scales, n_labels)
+
     def score(self, documents: Documents, signals: Signals) -> None:
-        cosines = products(documents.vectors32, self.directions)
-        if len(self.synonyms):
+        cosines = signals.products(documents.vectors32, self.directions)
+        if len(self.synonyms):  # a large hierarchy has none, and so no shortlist meets this
             has_any = np.diff(self.synonym_starts) > 0
             to_synonyms = products(documents.vectors32, self.synonyms)
             nearest = np.maximum.reduceat(to_synonyms, self.synonym_starts[:-1][has_any], axis=1)
             cosines[:, has_any] = np.maximum(cosines[:, has_any], nearest)
         signals.of_labels["name"] = self.scale * cosines
-        signals.of_labels["name_terms"] = self.scale * (documents.terms @ self.terms).toarray()
         if self.space.n_documents == 0:
             signals.familiarity += signals.of_labels["name"].max(axis=1)
-
-    def evidence(self, document: Documents, nodes: list[int], weights: Weights) -> list[Evidence]:
-        space, row = self.space, document.terms
-        labels = np.flatnonzero(np.isin(space.candidates, nodes))
-        by_label: Any = self.terms[row.indices][:, labels].T
-        by_node = (space.paths[labels][:, nodes].T @ by_label).toarray() * row.data
-        return document.trace_terms(self.scale * max(weights["name_terms"], 0) * by_node)

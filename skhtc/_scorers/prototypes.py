@@ -1,6 +1,7 @@
 """Nearest centroid, nearest neighbour and kernel ridge regression, after within-class whitening."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -8,22 +9,24 @@ from scipy import sparse
 
 from skhtc._labels.exemplars import choose_exemplars
 from skhtc._labels.space import LabelSpace
-from skhtc._scorers.cosines import COSINE_SCALE, nearest_products, products
+from skhtc._labels.training_set import NO_ROW
 from skhtc._scorers.kernel_ridge import MAX_LANDMARKS, KernelRidge
-from skhtc._stacking.scorer import Corpus, Documents, Prior, Scorer, Signals
+from skhtc._stacking.scorer import Corpus, Documents, Prior, Scorer
+from skhtc._stacking.signals import Signals
 from skhtc._storage.fields import stored
-from skhtc._utils.ragged import Array, SparseRows, offsets
+from skhtc._utils.cosines import COSINE_SCALE, listed_products, nearest_products, products
+from skhtc._utils.ragged import Array, offsets
 from skhtc._utils.regression import softmax
-from skhtc._utils.selection import top
-from skhtc._utils.vectors import centred, shrunk_mean, unit
+from skhtc._utils.selection import top_columns
+from skhtc._utils.vectors import centred, in_eight_bits, shrunk_mean, unit
 
 NAME_AS_DOCUMENTS = 2.0  # what a label's name counts for in its centroid
 MAX_EXEMPLARS_PER_LABEL = 512
 MAX_ROWS_TO_WHITEN = 20_000
 # The covariance gains its mean variance times SHRINKAGE + SHRINKAGE_ROWS / n_documents.
 SHRINKAGE, SHRINKAGE_ROWS = 0.5, 1000
+COMMONNESS_BONUS = 0.03  # in a shortlist, to a cosine, for each unit of a label's log-count
 N_NEIGHBOURS_SHOWN = 3
-NO_ROW = -1
 
 _ROWS_AT_ONCE = 20_000
 _CHEAP_SIGNALS = ("linear_terms", "linear_vectors", "name")
@@ -60,6 +63,7 @@ class Prototypes(Scorer):
     scale: float = stored("scale", default=COSINE_SCALE)
     relatives_sharpness: float = stored("relatives_sharpness", default=7.5)
     relatives_scale: float = stored("relatives_scale", default=2 / 3)
+    commonness_bonus: float = stored("commonness_bonus", default=COMMONNESS_BONUS)
     # Of the mean cosine to the three nearest exemplars.
     familiarity_weight: float = stored("familiarity_weight", default=12.0)
 
@@ -86,7 +90,7 @@ class Prototypes(Scorer):
         kept = choose_exemplars(pairs.col, MAX_EXEMPLARS_PER_LABEL, seed)
         kept = kept[np.argsort(pairs.col[kept], kind="stable")]
         exemplars = whiten(pairs.row[kept])
-        scales = np.maximum(np.abs(exemplars).max(axis=1), 1e-9) / np.float32(127)
+        codes, scales = in_eight_bits(exemplars)
         landmarks, source_rows = shuffled[:MAX_LANDMARKS], corpus.data.source_rows
         return cls(
             corpus.space,
@@ -95,8 +99,8 @@ class Prototypes(Scorer):
             names,
             centroids=unit(sums),
             starts=offsets(np.bincount(pairs.col[kept], minlength=len(names))),
-            codes=np.round(exemplars / scales[:, None]).astype(np.int8),
-            scales=scales.astype(np.float32),
+            codes=codes,
+            scales=scales,
             rows=pairs.row[kept] if source_rows is None else source_rows[pairs.row[kept]],
             regression=KernelRidge.fit(
                 whiten(landmarks), labels[landmarks], names, plain_centroids, seed
@@ -106,25 +110,43 @@ class Prototypes(Scorer):
     def _whiten(self, documents: Documents) -> Array:
         return unit(products(documents.vectors32 - self.mean, self.whitening))
 
+    @cached_property
+    def _documented(self) -> tuple[Array, Array, Array]:
+        """The labels that have exemplars, their centroids, and a bonus for the common ones."""
+        counts = np.diff(self.starts)
+        labels = np.flatnonzero(counts)
+        return labels, self.centroids[labels], self.commonness_bonus * np.log(counts[labels])
+
+    def propose(self, documents: Documents, n_labels: int, notes: dict[str, Any]) -> Array:
+        labels, centroids, bonuses = self._documented
+        vectors = notes[self.kind] = self._whiten(documents)
+        return labels[top_columns(products(vectors, centroids) + bonuses, n_labels)]
+
     def score(self, documents: Documents, signals: Signals) -> None:
-        vectors, of_labels = self._whiten(documents), signals.of_labels
-        centroid = products(vectors, self.centroids)
+        space, of_labels = self.space, signals.of_labels
+        vectors = (
+            self._whiten(documents) if signals.listed is None else signals.notes.pop(self.kind)
+        )
+        centroid = signals.products(vectors, self.centroids)
         cheap = sum(of_labels.get(name, 0) for name in _CHEAP_SIGNALS)
         promise = centroid + self.cheap_signals_weight * cheap
-        labels = np.arange(len(self.names))
-        listed = top(SparseRows.from_table(labels, promise), min(self.shortlist, len(labels)))[0]
+        if signals.listed is None:
+            places = listed = top_columns(promise, self.shortlist)
+        else:
+            places, listed = np.arange(centroid.shape[1])[None], signals.listed
         found, highest = nearest_products(vectors, listed, self.starts, self.codes, self.scales)
-        to_names = np.einsum("rk,rlk->rl", vectors, self.names[listed])
+        to_names = listed_products(vectors, self.names, listed)
         nearest = centroid.copy()  # for a label without documents, that is its name
-        np.put_along_axis(nearest, listed, np.maximum(found, to_names), axis=1)
+        np.put_along_axis(nearest, places, np.maximum(found, to_names), axis=1)
 
-        masses = self.space.paths.T @ softmax(self.relatives_sharpness * (centroid + nearest)).T
-        relatives = (self.space.path_shares @ np.log(masses + 1e-9)).T
+        shares = softmax(self.relatives_sharpness * (centroid + nearest))
+        relatives = signals.path_sums(shares, space, lambda under: np.log(under + 1e-9))
         of_labels["centroid"] = self.scale * centroid
         of_labels["nearest"] = self.scale * nearest
-        of_labels["relatives"] = self.relatives_scale * relatives
+        of_labels["relatives"] = self.relatives_scale * relatives / signals.pick(space.path_lengths)
         if self.regression is not None:
-            of_labels["kernel_ridge"] = self.scale * self.regression.match(vectors)
+            cosines = signals.products(self.regression.predict(vectors), self.regression.targets)
+            of_labels["kernel_ridge"] = self.scale * cosines
         signals.familiarity += self.familiarity_weight * highest.mean(axis=1)
 
     def precedents(self, document: Documents, nodes: list[int]) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from itertools import chain, tee
 
 import numpy as np
 
@@ -11,9 +11,11 @@ from skhtc._graph.names import is_catch_all, readable_names
 from skhtc._labels.space import LabelSpace
 from skhtc._labels.training_set import TrainingSet
 from skhtc._labels.validation import ENOUGH_HELD_OUT, ValidationPlan
-from skhtc._stacking.scorer import Corpus, Documents, Scorer, Signals, Weights
+from skhtc._stacking.folds import Fold
+from skhtc._stacking.scorer import Corpus, Documents, Scorer, Weights
 from skhtc._stacking.selection_bias import SampleCheck
-from skhtc._stacking.stack import Stack, chunks, signals_of
+from skhtc._stacking.self_training import has_rows_to_guess, with_guesses
+from skhtc._stacking.stack import N_LISTED, Stack
 from skhtc._stacking.stacker import KINSHIP, Stacker
 from skhtc._utils.ragged import Array
 
@@ -22,15 +24,10 @@ FEW_DOCUMENTS = 400  # with fewer, ten folds in place of five
 # In logits, for a label without documents whose name says only that nothing else fits.
 CATCH_ALL_OFFSET = -1.0
 MAX_HIDDEN_SHARE = 0.1  # of the labels, that a fold leaves out with all their documents
+# In logits. Without held-out rows, a label is one of several if it has a fifth of the softmax.
+UNFITTED_NODE_BIAS = 1.4
+NO_ROWS = np.zeros(0, dtype=int)
 REFIT_PENALTY = 30.0  # weights that cross-validation has fitted are a firmer prior than fixed ones
-
-
-class Fold(NamedTuple):
-    """Some held-out documents, with scorers that have not seen them."""
-
-    scorers: list[Scorer]
-    documents: Documents
-    labels: TrainingSet
 
 
 def fit_stack(
@@ -44,82 +41,108 @@ def fit_stack(
     `validation` has the documents of a plan that the user gave.
     """
     data, space = corpus.data, corpus.space
-    kinds = [kind for kind in kinds if len(data) or not kind.needs_documents]
-    own_plan = _cross_validation(data, plan, corpus.seed)
+    kinds = [kind for kind in kinds if kind.suits_many_labels or not space.is_large]
+    own_plan = _cross_validation(corpus, plan)
     plan = own_plan if plan is None else plan
+    parts = own_plan.folds + ([] if plan is own_plan else plan.folds)
     left_out = [_with_hidden_labels(corpus, fold, n) for n, fold in enumerate(own_plan.folds)]
-    left_out += [] if plan is own_plan else plan.folds
-    *of_folds, scorers = fit_scorers(corpus, kinds, left_out)
+    left_out += parts[len(left_out) :]
+    n_own, n_listed = len(own_plan.folds), N_LISTED if space.is_large else None
 
-    def folds_of(plan: ValidationPlan, fitted: list[list[Scorer]]) -> list[Fold]:
-        return [
-            Fold(own, corpus.documents.held_out(rows), _deduplicated(data, rows))
-            for own, rows in zip(fitted, plan.folds, strict=False)
-        ]
+    def weigh(fitted: Iterator[list[Scorer]]) -> tuple[Stack, list[Fold]]:
+        folds = []
+        for rows in parts:
+            documents, labels = corpus.documents.held_out(rows), _deduplicated(data, rows)
+            folds.append(Fold(next(fitted), documents, labels, n_listed).settled())
+        scorers = next(fitted)
+        stacker = _fit_stacker(corpus, scorers, folds[:n_own])
+        return Stack(scorers, stacker, n_listed=n_listed), folds
 
-    prior = prior_weights(scorers, space.n_documents)
-    stacker = Stacker(space, prior, {"blend": 1.0}, catch_all_offsets(space), KINSHIP)
-    folds = folds_of(own_plan, of_folds)
-    if folds:
-        fitted = stacker.fit(examples_in(folds)).weights
-        weights = SampleCheck.of(corpus, scorers).hedge(fitted, stacker.weights)
-        stacker = replace(stacker, weights=weights)
-    if folds and space.multilabel:
-        stacker = with_node_signals(stacker, folds[0]).fit_nodes(examples_in(folds), n_positive=1)
+    usable = [kind for kind in kinds if data.assigned.nnz or not kind.needs_documents]
+    if has_rows_to_guess(corpus):
+        unknown = [np.union1d(rows, np.flatnonzero(data.is_vague)) for rows in [*left_out, NO_ROWS]]
+        # The drafts are needed twice, and those of a large hierarchy are too large to keep.
+        to_weigh, drafts = (fit_scorers(corpus, usable, unknown) for _ in range(2))
+        to_weigh, drafts = (to_weigh, drafts) if space.is_large else tee(drafts)
+        draft, _ = weigh(to_weigh)
+        stack, folds = weigh(_self_trained(corpus, kinds, draft, drafts, left_out))
+    else:
+        stack, folds = weigh(fit_scorers(corpus, usable, left_out))
     if validation is not None:
-        folds = [Fold(scorers, corpus.with_terms(validation), plan.source)]
-    elif plan is not own_plan:
-        folds = folds_of(plan, of_folds[len(folds) :])
-    return Stack(scorers, stacker), plan, folds
+        given = Fold(stack.scorers, corpus.with_terms(validation), plan.source, n_listed)
+        return stack, plan, [given]
+    return stack, plan, folds if plan is own_plan else folds[n_own:]
 
 
 def fit_scorers(
     corpus: Corpus, kinds: Sequence[type[Scorer]], folds: list[Array]
-) -> list[list[Scorer]]:
+) -> Iterator[list[Scorer]]:
     """One of each kind that has not seen each fold, and last those that have seen all."""
-    return list(map(list, zip(*(kind.fit_folds(corpus, folds) for kind in kinds), strict=True)))
+    fitted = [kind.fit_folds(corpus, folds) for kind in kinds]
+    for _ in range(len(folds) + 1):
+        yield [next(of_kind) for of_kind in fitted]
 
 
-def with_costly_scorer(stack: Stack, corpus: Corpus, scorer: Scorer, folds: list[Fold]) -> Stack:
+def _self_trained(
+    corpus: Corpus,
+    kinds: Sequence[type[Scorer]],
+    stack: Stack,
+    drafts: Iterator[list[Scorer]],
+    folds: list[Array],
+) -> Iterator[list[Scorer]]:
+    """Each fold makes its own guesses. Those of all rows would give away its held-out labels."""
+    for fold, draft in zip([*folds, NO_ROWS], drafts, strict=False):
+        guessed = with_guesses(corpus, replace(stack, scorers=draft))
+        readers = {type(scorer): scorer for scorer in draft if not scorer.needs_documents}
+        yield [
+            readers.get(kind) or next(kind.fit_folds(guessed, [fold] if len(fold) else []))
+            for kind in kinds
+        ]
+
+
+def _fit_stacker(corpus: Corpus, scorers: list[Scorer], folds: list[Fold]) -> Stacker:
+    space, has_learned = corpus.space, any(scorer.needs_documents for scorer in scorers)
+    prior = prior_weights(scorers, space.n_documents if has_learned else 0)
+    stacker = Stacker(space, prior, {"blend": 1.0}, catch_all_offsets(space), KINSHIP)
+    if not folds:
+        return replace(stacker, node_weights={"blend": 1.0, "constant": UNFITTED_NODE_BIAS})
+    fitted = stacker.fit(chain(*folds)).weights
+    stacker = replace(stacker, weights=SampleCheck.of(corpus, scorers).hedge(fitted, prior))
+    return _with_node_weights(stacker, folds)
+
+
+def with_costly_scorer(
+    stack: Stack, corpus: Corpus, scorer: Scorer, folds: list[Fold]
+) -> tuple[Stack, list[Fold]]:
     """Add one that has gone without these folds, but not through the stack's cross-validation."""
     stacker, check = stack.stacker, SampleCheck.of(corpus, stack.scorers)
     # On an unfair sample it has learned that other labels do not occur, so it counts for less.
     own = {name: check.trust * prior.with_documents for name, prior in scorer.priors.items()}
     weights = stacker.weights | own
     stacker = replace(stacker, weights=weights, node_weights=stacker.node_weights | own)
-    folds = [fold._replace(scorers=[*fold.scorers, scorer]) for fold in folds]
+    folds = [replace(fold, scorers=[*fold.scorers, scorer]) for fold in folds]
     if folds:
-        fitted = stacker.fit(examples_in(folds), l2_penalty=REFIT_PENALTY).weights
+        fitted = stacker.fit(chain(*folds), l2_penalty=REFIT_PENALTY).weights
         weights = {n: check.trust * fitted[n] + (1 - check.trust) * weights[n] for n in weights}
         stacker = replace(stacker, weights=weights)
-    if folds and corpus.space.multilabel:
-        stacker = with_node_signals(stacker, folds[0]).fit_nodes(examples_in(folds), n_positive=1)
-    return Stack([*stack.scorers, scorer], stacker)
-
-
-def examples_in(folds: list[Fold]) -> Iterator[tuple[Signals, TrainingSet]]:
-    for scorers, documents, labels in folds:
-        rows = np.arange(len(labels))
-        for chunk in chunks(len(rows), len(labels.graph)):
-            yield signals_of(scorers, documents.take(chunk)), labels.labels_of(rows[chunk])
+        stacker = _with_node_weights(stacker, folds)
+    return replace(stack, scorers=[*stack.scorers, scorer], stacker=stacker), folds
 
 
 def score_folds(
-    stack: Stack, folds: list[Fold], plan: ValidationPlan, query: Query, n_jobs: int | None
+    stack: Stack, folds: list[Fold], plan: ValidationPlan, query: Query
 ) -> HeldOut | None:
-    # A costly scorer is the same in every fold.
-    stacks = (replace(stack, scorers=f.scorers + stack.scorers[len(f.scorers) :]) for f in folds)
-    scores = [
-        s.scores(fold.documents, query, n_jobs) for s, fold in zip(stacks, folds, strict=True)
-    ]
-    return HeldOut.of(scores, plan)
+    return HeldOut.of([stack.scores_of(signals, query) for signals, _ in chain(*folds)], plan)
 
 
-def with_node_signals(stacker: Stacker, fold: Fold) -> Stacker:
-    """With a weight, 0 if it is new, for each signal that these scorers give the nodes."""
-    names = [*signals_of(fold.scorers, fold.documents.take(slice(1))).of_nodes]
-    zeros = dict.fromkeys(["blend", *names, "commonness", "inner", "constant"], 0.0)
-    return replace(stacker, node_weights=zeros | stacker.node_weights)
+def _with_node_weights(stacker: Stacker, folds: list[Fold]) -> Stacker:
+    """With several labels a document. A signal that has no weight yet starts from 0."""
+    if not stacker.space.multilabel:
+        return stacker
+    signals, _ = next(iter(folds[0]))
+    zeros = dict.fromkeys(["blend", *signals.of_nodes, "commonness", "inner", "constant"], 0.0)
+    stacker = replace(stacker, node_weights=zeros | stacker.node_weights)
+    return stacker.fit_nodes(chain(*folds), n_positive=1)
 
 
 def prior_weights(scorers: list[Scorer], n_documents: int) -> Weights:
@@ -137,19 +160,23 @@ def catch_all_offsets(space: LabelSpace) -> Array:
     return CATCH_ALL_OFFSET * (is_vague & (space.label_counts[space.candidates] == 0))
 
 
-def _cross_validation(data: TrainingSet, plan: ValidationPlan | None, seed: int) -> ValidationPlan:
-    if plan is not None and plan.folds and len(plan) >= min(len(data), ENOUGH_HELD_OUT):
+def _cross_validation(corpus: Corpus, plan: ValidationPlan | None) -> ValidationPlan:
+    data = corpus.data
+    if plan is not None and plan.folds and len(plan) >= min(data.can_judge.sum(), ENOUGH_HELD_OUT):
         return plan
-    n_folds = 10 if len(data) < FEW_DOCUMENTS else 5
+    is_quick = not (corpus.space.is_large or has_rows_to_guess(corpus))
+    n_folds = 10 if is_quick and len(data) < FEW_DOCUMENTS else 5
     # In stratified folds, a label that is common by chance would seem sure to stay so.
-    return ValidationPlan.cross_validation(data, seed, n_folds, stratified=False)
+    return ValidationPlan.cross_validation(data, corpus.seed, n_folds, stratified=False)
 
 
 def _deduplicated(data: TrainingSet, rows: Array) -> TrainingSet:
     """The copies of a text share its weight, or the stack would be bent to suit that text."""
     fingerprints = data.sketch.fingerprints[rows]
     _, texts, n_copies = np.unique(fingerprints, return_inverse=True, return_counts=True)
-    return replace(data.labels_of(rows), weights=data.weights[rows] / n_copies[texts])
+    return replace(
+        data.labels_of(rows), weights=(data.weights * data.can_judge)[rows] / n_copies[texts]
+    )
 
 
 def _hidden_share(space: LabelSpace) -> float:
@@ -164,5 +191,5 @@ def _with_hidden_labels(corpus: Corpus, fold: Array, number: int) -> Array:
     seen = np.flatnonzero(corpus.space.label_counts)
     seen = np.random.default_rng(corpus.seed).permutation(seen)
     size = round(_hidden_share(corpus.space) * len(seen))
-    has_hidden = corpus.data.most_specific[:, seen[number * size :][:size]].sum(axis=1) > 0
+    has_hidden = corpus.data.assigned[:, seen[number * size :][:size]].sum(axis=1) > 0
     return np.union1d(fold, np.flatnonzero(has_hidden)) if has_hidden.mean() < 0.5 else fold

@@ -4,22 +4,23 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from scipy.special import log_expit
 
 from skhtc._decisions.query import NOTHING_KNOWN, Scores
 from skhtc._labels.space import LabelSpace
 from skhtc._labels.validation import ValidationPlan
-from skhtc._stacking.fitting import Fold, fit_scorers, prior_weights
+from skhtc._stacking.fitting import fit_scorers, prior_weights
+from skhtc._stacking.folds import Fold
 from skhtc._stacking.scorer import Corpus, Documents, Scorer, Weights
-from skhtc._stacking.stack import signals_of
+from skhtc._stacking.signals import Signals
+from skhtc._stacking.stack import with_signals_of
 from skhtc._stacking.weighing import Rivals, fit_weights
 from skhtc._storage.fields import Stored, stored
 from skhtc._utils.ragged import Array, SparseRows
 from skhtc._utils.regression import log_odds
 from skhtc._utils.selection import top
 
-N_BEST, N_PROPOSED = 8, 8
+N_BEST, N_PROPOSED = 12, 8
 MIN_STANDARD_ERRORS = 2.0  # of its gain, for a reranker to be worth its time in every prediction
 
 
@@ -44,9 +45,10 @@ class Reranker(Stored):
         `scores` are the model's, of at least `n_best` labels, for each fold.
         """
         parts = []
-        for (scorers, documents, labels), own in zip(folds, scores, strict=True):
-            nodes, start, tables = replace(self, scorers=scorers)._shortlist(documents, own.nodes)
-            truth = labels.indicator if labels.multilabel else labels.most_specific
+        for fold, own in zip(folds, scores, strict=True):
+            of_fold, labels = replace(self, scorers=fold.scorers), fold.labels
+            nodes, start, tables = of_fold._shortlist(fold.documents, own.nodes)
+            truth = labels.targets(self.space) if labels.multilabel else labels.assigned
             is_true = SparseRows.from_table(np.maximum(nodes, 0), start).found_in(truth)
             is_true = is_true.reshape(nodes.shape) & (nodes >= 0)
             signals = np.stack([start, *tables, np.ones_like(start)], axis=1)
@@ -79,21 +81,18 @@ class Reranker(Stored):
         self, documents: Documents, scores: SparseRows
     ) -> tuple[Array, Array, list[Array]]:
         """Its nodes, padded with -1, the model's log-odds of them, and each signal of them."""
-        space, signals = self.space, signals_of(self.scorers, documents).of_labels
-        shape = len(documents), len(space.candidates)
-        tables = [_as_sparse(signals[name], shape) for name in self.weights]
+        space, signals = self.space, Signals(np.zeros(len(documents)))
         best, values = top(scores.select(space.is_candidate[scores.nodes]), self.n_best)
         last = np.where(best >= 0, values, 0).min(axis=1, keepdims=True)
-        columns = top(SparseRows.from_csr(self._weighted(tables)), self.n_proposed)[0]
+        proposals = (s.propose(documents, self.n_proposed, signals.notes) for s in self.scorers)
+        columns = np.hstack([np.zeros((len(best), 0), dtype=int), *proposals])
         proposed = np.where(columns >= 0, space.candidates[columns], -1)
         proposed[(proposed[:, :, None] == best[:, None]).any(axis=2)] = -1
         nodes = np.hstack([best, proposed])
         start = np.hstack([np.maximum(values, last), np.broadcast_to(last, proposed.shape)])
-        rows, places = np.nonzero(nodes >= 0)
-        columns = np.searchsorted(space.candidates, nodes[rows, places])
-        picked = np.zeros((len(tables), *nodes.shape))
-        picked[:, rows, places] = [table[rows, columns] for table in tables]
-        return nodes, log_odds(start), list(picked)
+        signals.listed = np.where(nodes >= 0, space.column_of[nodes], 0)
+        tables = with_signals_of(self.scorers, documents, signals).of_labels
+        return nodes, log_odds(start), [tables[name] * (nodes >= 0) for name in self.weights]
 
 
 def fit_reranker(
@@ -104,7 +103,7 @@ def fit_reranker(
     scores: list[Scores],
 ) -> tuple[Reranker | None, list[Scores]]:
     """A reranker if it pays, and the held-out scores after it. The lists follow the plan."""
-    fitted = fit_scorers(corpus, kinds, plan.folds)
+    fitted = list(fit_scorers(corpus, kinds, plan.folds))
     folds = [
         Fold(scorers, own, plan.source.labels_of(rows))
         for scorers, own, rows in zip(fitted, documents, plan.parts, strict=False)
@@ -117,7 +116,3 @@ def fit_reranker(
         replace(reranker, scorers=fold.scorers).rerank(fold.documents, own)
         for fold, own in zip(folds, scores, strict=True)
     ]
-
-
-def _as_sparse(table: Any, shape: tuple[int, int]) -> sparse.csr_array:
-    return table if sparse.issparse(table) else sparse.csr_array(np.broadcast_to(table, shape))

@@ -1,5 +1,6 @@
 """What a scorer reads, what it is fitted to, and what it gives."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
@@ -12,6 +13,7 @@ from skhtc._inputs.matrix import NewRows
 from skhtc._labels.copies import Sketch
 from skhtc._labels.space import LabelSpace
 from skhtc._labels.training_set import TrainingSet
+from skhtc._stacking.signals import Signals
 from skhtc._storage.fields import Stored
 from skhtc._tfidf.features import Features
 from skhtc._utils.ragged import Array
@@ -38,6 +40,11 @@ class Documents(Inputs):
         tables = self.terms, self.vectors, self.network_scores
         taken = (None if table is None else table[rows] for table in tables)
         return Documents(self.inputs.take(rows), self.features, *taken)
+
+    def append(self, others: Any) -> "Documents":
+        terms = sparse.vstack([self.terms, others.terms], "csr")
+        vectors = None if self.vectors is None else np.vstack([self.vectors, others.vectors])
+        return Documents(self.inputs.append(others.inputs), self.features, terms, vectors)
 
     def is_blank(self) -> Array:
         return self.inputs.is_blank()
@@ -97,21 +104,10 @@ class Corpus:
         """(n_documents, n_labels): the weights. The row of a document that is left out is empty."""
         weights = self.data.relative_weights.astype(np.float32)
         weights[self.left_out] = 0
-        marks = self.data.most_specific[:, self.space.candidates]
+        marks = self.data.assigned[:, self.space.candidates]
         labels = sparse.csr_array(marks.multiply(weights[:, None]))
         labels.eliminate_zeros()
         return labels
-
-
-@dataclass
-class Signals:
-    """What the scorers so far have made of some documents."""
-
-    familiarity: Array  # (n_documents,); a scorer may add to it
-    # Each is (n_documents, n_labels), dense or sparse, or (n_labels,) if it is the same for all.
-    of_labels: dict[str, Any] = field(default_factory=dict)
-    # Each is (n_documents, n_nodes), like log-odds. They count only with several labels.
-    of_nodes: dict[str, Any] = field(default_factory=dict)
 
 
 class Prior(NamedTuple):
@@ -130,6 +126,7 @@ class Scorer(Stored):
 
     priors: ClassVar[dict[str, Prior]]
     needs_documents: ClassVar[bool] = True  # labelled ones
+    suits_many_labels: ClassVar[bool] = True
 
     @classmethod
     def fit(cls, corpus: Corpus) -> Self:
@@ -137,12 +134,20 @@ class Scorer(Stored):
         raise NotImplementedError
 
     @classmethod
-    def fit_folds(cls, corpus: Corpus, folds: list[Array]) -> list[Self]:
+    def fit_folds(cls, corpus: Corpus, folds: list[Array]) -> Iterator[Self]:
         """One that has not seen each fold, and last one that has seen all.
 
         Override this in place of `fit` where the folds can share work.
         """
-        return [*(cls.fit(replace(corpus, left_out=fold)) for fold in folds), cls.fit(corpus)]
+        yield from (cls.fit(replace(corpus, left_out=fold)) for fold in folds)
+        yield cls.fit(corpus)
+
+    def propose(self, documents: Documents, n_labels: int, notes: dict[str, Any]) -> Array:
+        """For a shortlist: up to so many likely labels of each document, best first, then -1.
+
+        What it puts into `notes`, `score` finds in the signals'.
+        """
+        return np.zeros((len(documents), 0), dtype=int)
 
     def score(self, documents: Documents, signals: Signals) -> None:
         """Add to `signals`. A document's must not depend on the other documents."""

@@ -11,8 +11,8 @@ import numpy as np
 from scipy.special import ndtri
 
 from skhtc._labels.space import LabelSpace
-from skhtc._stacking.scorer import Corpus, Scorer, Weights
-from skhtc._stacking.stack import signals_of
+from skhtc._stacking.scorer import Corpus, Documents, Scorer, Weights
+from skhtc._stacking.stack import N_LISTED, signals_of
 from skhtc._stacking.stacker import Stacker
 from skhtc._utils.ragged import Array
 
@@ -20,6 +20,7 @@ from skhtc._utils.ragged import Array
 LEAD_OF_BEST_NAME = (0.5, 0.75)
 SHARE_OF_LABELS_COVERED = (0.5, 0.7)
 SHIFT_FROM_POOL = (0.004, 0.0)  # as a share of the vectors' variance
+SHARE_OF_POOL_FURTHER = (0.5, 0.6)  # than the median labelled row
 DOCUMENTS_TO_OUTWEIGH = (500, 3000)  # a suspicion that no pool bears out
 
 N_RIVALS = 10  # whose gaps are measured
@@ -46,13 +47,14 @@ class SampleCheck(NamedTuple):
         readers = [scorer for scorer in scorers if not scorer.needs_documents]
         weights = {name: zero_shot[name] for scorer in readers for name in scorer.priors}
         sample = documents.take(slice(None, None, 1 + len(documents) // MAX_ROWS_TO_JUDGE))
-        name_scores = Stacker(space, weights, {}).logits(signals_of(readers, sample))
-        clarity = _has_clear_rows(name_scores, space.n_documents)
+        signals = signals_of(readers, sample, N_LISTED if space.is_large else None)
+        clarity = _has_clear_rows(Stacker(space, weights, {}).logits(signals), space)
         if pool is None or len(pool) < MIN_POOL:
             return cls(min(clarity, _covers_the_hierarchy(space)), 0.0, zero_shot)
         resemblance = _resembles_the_pool(documents.vectors, pool.vectors, space)
-        # Close calls differ from their pool too, though they come from all its topics.
-        return cls(min(clarity, resemblance), clarity * (1 - resemblance), zero_shot)
+        # Rows that were chosen differ from their pool too, though they come from all its topics.
+        other_topics = clarity * (1 - resemblance) * _leaves_the_pool_out(documents, pool)
+        return cls(min(clarity, resemblance), other_topics, zero_shot)
 
     def hedge(self, fitted: Weights, prior: Weights) -> Weights:
         """Move from the prior to fitted weights, as far as their rows seem a fair sample."""
@@ -69,20 +71,20 @@ def _ramp(value: float, ends: tuple[float, float]) -> float:
     return float(np.clip((value - ends[0]) / (ends[1] - ends[0]), 0, 1))
 
 
-def _has_clear_rows(name_scores: Array, n_documents: int) -> float:
+def _has_clear_rows(name_scores: Array, space: LabelSpace) -> float:
     """0 if the rows were chosen for being close calls. `name_scores` is rows x labels.
 
     The gaps between a row's best scores are measured against those of normal noise. Names that
     mean something widen the first gap, so only selection can make it much narrower than the rest.
     """
-    best, n_labels = np.sort(name_scores, axis=1)[:, : -N_RIVALS - 1 : -1], name_scores.shape[1]
+    best, n_labels = np.sort(name_scores, axis=1)[:, : -N_RIVALS - 1 : -1], len(space.candidates)
     ranks = n_labels - np.arange(best.shape[1])
     of_noise = ndtri((ranks - 0.375) / (n_labels + 0.25))  # Blom's order statistics
     gaps = np.diff(best, axis=1).mean(axis=0) / np.diff(of_noise)
     if not gaps[1:].any():
         return 1.0
     lead = gaps[0] / gaps[1:].mean()
-    return max(_ramp(lead, LEAD_OF_BEST_NAME), _ramp(n_documents, DOCUMENTS_TO_OUTWEIGH))
+    return max(_ramp(lead, LEAD_OF_BEST_NAME), _ramp(space.n_documents, DOCUMENTS_TO_OUTWEIGH))
 
 
 def _covers_the_hierarchy(space: LabelSpace) -> float:
@@ -104,3 +106,14 @@ def _resembles_the_pool(labelled: Array, pool: Array, space: LabelSpace) -> floa
     shift = np.sum((means[0] - means[1]) ** 2) / variance
     by_chance = 1 / len(labelled) + 1 / len(pool)
     return _ramp(shift - CHANCE_MARGIN * by_chance, SHIFT_FROM_POOL)
+
+
+def _leaves_the_pool_out(labelled: Documents, pool: Documents) -> float:
+    """1 if the pool's texts lie further from the labelled ones than those do from one another."""
+    own, others = (
+        d.take(slice(None, None, 1 + len(d) // MAX_ROWS_TO_JUDGE)) for d in (labelled, pool)
+    )
+    among = own.vectors32 @ own.vectors32.T
+    np.fill_diagonal(among, -1)
+    nearest = (others.vectors32 @ own.vectors32.T).max(axis=1)
+    return _ramp(np.mean(nearest < np.median(among.max(axis=1))), SHARE_OF_POOL_FURTHER)

@@ -7,6 +7,7 @@ import numpy as np
 
 from skhtc._utils.ragged import Array
 from skhtc._utils.regression import fit_logistic, fit_softmax
+from skhtc._utils.selection import top_columns
 
 N_RIVALS = 48  # of a row's true labels; less likely ones hardly bear on the weights
 # The precisions of a Gaussian prior on the weights' common scale, and on each weight beside that.
@@ -26,10 +27,12 @@ class Rivals(NamedTuple):
     def among(
         cls, tables: list[Array], offsets: Array, logits: Array, is_true: Array, weights: Array
     ) -> "Rivals":
-        """The true labels and the highest of `logits`, to whose shape the tables broadcast."""
-        n_rivals = min(N_RIVALS, logits.shape[1])
-        priorities = np.where(is_true, np.inf, logits)
-        columns = np.argpartition(-priorities, n_rivals - 1, axis=1)[:, :n_rivals]
+        """The highest of `logits`, to whose shape the tables broadcast.
+
+        A true label that is not among them stays out. Let in, it would be there for scoring low,
+        and among many labels that turns the weights upside down.
+        """
+        columns = top_columns(logits, N_RIVALS)
 
         def pick(table: Array) -> Array:
             return np.take_along_axis(np.broadcast_to(table, logits.shape), columns, axis=1)

@@ -1,5 +1,6 @@
 """Compiling numba kernels and running them on threads."""
 
+import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -78,7 +79,11 @@ def count_threads(n_jobs: int | None) -> int:
     """Read `n_jobs`: None is one thread, -1 is every core, and -2 is all but one."""
     if n_jobs is None:
         return 1
-    return n_jobs if n_jobs > 0 else max(1, _count_cores() + 1 + n_jobs)
+    if n_jobs > 0:
+        return n_jobs
+    limit = os.environ.get("OMP_NUM_THREADS", "")  # which Dask and joblib set in their workers
+    n_cores = min(_count_cores(), int(limit)) if limit.isdigit() else _count_cores()
+    return max(1, n_cores + 1 + n_jobs)
 
 
 def map_in_threads(

@@ -102,11 +102,15 @@ class SparseRows(NamedTuple):
         keys, new = (part.row_ids << 32 | part.nodes for part in (self, others))
         new = np.sort(new)
         kept = self.select(new[np.minimum(np.searchsorted(new, keys), len(new) - 1)] != keys)
-        ends = others.repeat(kept.indptr[1:])
+        return kept.joined(others)
+
+    def joined(self, others: "SparseRows") -> "SparseRows":
+        """With the entries of `others` after each row's own."""
+        ends = others.repeat(self.indptr[1:])
         return SparseRows(
-            kept.indptr + others.indptr,
-            np.insert(kept.nodes, ends, others.nodes),
-            np.insert(kept.values, ends, others.values),
+            self.indptr + others.indptr,
+            np.insert(self.nodes, ends, others.nodes),
+            np.insert(self.values, ends, others.values),
         )
 
     def has_any(self, is_marked: Array) -> Array:
@@ -137,11 +141,13 @@ class SparseRows(NamedTuple):
 
     def found_in(self, indicator: sparse.csr_array) -> Array:
         """Whether `indicator` marks each entry."""
-        if len(self.nodes) == 0:
-            return np.zeros(0, dtype=bool)
         if (np.diff(indicator.indptr) == 1).all():
             return self.nodes == self.repeat(indicator.indices)
-        return indicator[self.row_ids, self.nodes] != 0
+        return self.values_in(indicator) != 0
+
+    def values_in(self, table: sparse.csr_array) -> Array:
+        """What `table` holds in the place of each entry."""
+        return table[self.row_ids, self.nodes] if len(self.nodes) else np.zeros(0, table.dtype)
 
     def to_dense(self, n_nodes: int, missing: float = 0.0) -> Array:
         dense = np.full((self.n_rows, n_nodes), missing)

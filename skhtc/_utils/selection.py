@@ -26,6 +26,14 @@ def top(rows: SparseRows, k: int) -> tuple[Array, Array]:
     return np.append(rows.nodes, -1)[entries], np.append(rows.values, -np.inf)[entries]
 
 
+def top_columns(table: Array, k: int) -> Array:
+    """Each row's `k` highest columns, in falling order."""
+    k = min(k, table.shape[1])
+    columns = np.argpartition(table, -k, axis=1)[:, -k:]
+    order = np.argsort(-np.take_along_axis(table, columns, axis=1), axis=1, kind="stable")
+    return np.take_along_axis(columns, order, axis=1)
+
+
 @kernel
 def _top_by_insertion(indptr: Array, nodes: Array, values: Array, k: int) -> Array:
     best = np.full((len(indptr) - 1, k), -1, np.int64)

@@ -23,3 +23,9 @@ def centred(vectors: Array, share: float = 1.0) -> Array:
     """Unit vectors without a share of their mean. Zeros stay zeros."""
     is_filled = vectors.any(axis=1, keepdims=True)
     return unit(vectors - share * shrunk_mean(vectors)) * is_filled
+
+
+def in_eight_bits(vectors: Array) -> tuple[Array, Array]:
+    """Codes, and the scale of each row."""
+    scales = np.maximum(np.abs(vectors).max(axis=1), 1e-9).astype(np.float32) / np.float32(127)
+    return np.rint(vectors / scales[:, None]).astype(np.int8), scales

@@ -22,9 +22,10 @@ min_confidence : float, optional
 target_precision : float, optional
     Choose that confidence on held-out data, so that at least this share of the answers is right
     on new documents from the same source.
-min_depth : int or "leaf", optional
+min_depth : int, "leaf" or "exact", optional
     Withhold answers above this level, or all but the hierarchy's leaves. `target_precision` then
-    holds for the answers that remain.
+    holds for the answers that remain. "exact" never backs off: it and `min_confidence` are then
+    about being the very label that was assigned.
 reject_share : float, optional
     Give no label to documents that are less familiar than all but this share of the held-out
     ones. This and the five parameters above it can be changed without refitting.

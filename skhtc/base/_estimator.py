@@ -24,6 +24,7 @@ from skhtc._inputs.schema import InputSchema
 from skhtc._labels.codec import read_training_labels
 from skhtc._labels.encoding import SEP_RULE
 from skhtc._labels.space import LabelSpace
+from skhtc._labels.stand_ins import with_stand_ins
 from skhtc._labels.training_set import TrainingSet
 from skhtc._labels.validation import ValidationPlan
 from skhtc._storage.folder import write_folder
@@ -71,7 +72,9 @@ class HierarchicalClassifier(ClassifierMixin, BaseEstimator, ABC):
     target_precision: float | None = parameter(
         None, check.NONE | check.number(0, 1, closed="right")
     )
-    min_depth: int | str | None = parameter(None, check.one_of(None, "leaf") | check.integer(1))
+    min_depth: int | str | None = parameter(
+        None, check.one_of(None, "leaf", "exact") | check.integer(1)
+    )
     reject_share: float | None = parameter(None, check.NONE | check.number(0, 1, closed="left"))
     calibrate: bool = parameter(True, check.BOOLEAN)
     random_state: Any = parameter(0, check.RANDOM_STATE)
@@ -85,8 +88,8 @@ class HierarchicalClassifier(ClassifierMixin, BaseEstimator, ABC):
         """The inverse of the model's `to_parts`, for a class that has a `stored_kind`."""
         raise NotImplementedError
 
-    def _answers_every_leaf(self) -> bool:
-        """Whether the model can answer the leaves of a given hierarchy that have no documents."""
+    def _reads_names(self) -> bool:
+        """Whether the model can answer the labels of a given hierarchy that have no documents."""
         return False
 
     def _is_costly(self) -> bool:
@@ -135,13 +138,13 @@ class HierarchicalClassifier(ClassifierMixin, BaseEstimator, ABC):
         if isinstance(y, np.ndarray) and y.shape[1:] == (1,) and y.dtype.kind in "iuf":
             y = column_or_1d(y, warn=True)
         given = self._given_hierarchy()
-        codec, indicator = read_training_labels(
+        codec, labels = read_training_labels(
             y,
             None if given is None else given.graph,
             self.sep,
             lists_are_tags=self._is_told_multilabel,
         )
-        data = training_set(inputs, indicator, codec, self.multilabel, sample_weight, groups)
+        data = training_set(inputs, labels, codec, self.multilabel, sample_weight, groups)
         problem = Problem(given or Hierarchy(codec.graph), codec, schema)
         return self._request(data, problem, X_val, y_val), problem
 
@@ -167,8 +170,9 @@ class HierarchicalClassifier(ClassifierMixin, BaseEstimator, ABC):
         return self
 
     def _fit_in_place(self, request: FitRequest, problem: Problem) -> HeldOut | None:
-        is_open = self._answers_every_leaf() and problem.codec.is_given
-        data = replace(request.data, also_answers=request.data.graph.is_leaf if is_open else None)
+        is_open = self._reads_names() and problem.codec.is_given
+        data = replace(request.data, also_answers=request.data.graph.is_final if is_open else None)
+        data = with_stand_ins(data)
         self._set_problem(problem)
         model, decisions, held_out = self._fit_with_decisions(replace(request, data=data))
         Policy.of(self).validate(decisions)
@@ -195,7 +199,7 @@ class HierarchicalClassifier(ClassifierMixin, BaseEstimator, ABC):
     def _set_model(self, model: Model, decisions: Decisions) -> None:
         space = decisions.space
         nodes, labels = self.label_codec_.classes(None if space.multilabel else space.candidates)
-        self.predictor_, self.classes_ = Predictor(model, decisions, nodes), labels
+        self.predictor_, self.classes_ = Predictor(model, decisions, nodes, self.verbose), labels
 
     @documented
     def recalibrate(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
@@ -260,6 +264,8 @@ class HierarchicalClassifier(ClassifierMixin, BaseEstimator, ABC):
             The estimator.
         """
         super().set_params(**parameters)
+        if "verbose" in parameters and self.__sklearn_is_fitted__():
+            self.predictor_ = replace(self.predictor_, verbose=self.verbose)
         changed = {name: parameters[name] for name in self._of_predicting if name in parameters}
         if changed and self.__sklearn_is_fitted__():
             check.check_parameters(self, changed)
@@ -336,7 +342,7 @@ class HierarchicalClassifier(ClassifierMixin, BaseEstimator, ABC):
     def predict_top_k(
         self, X: Any, k: int = 3, *, within: Any = None, exclude: Any = None
     ) -> tuple[Array, Array]:
-        """Suggest the likeliest labels. With several labels a document, the most specific ones.
+        """Suggest the labels that are likeliest to be assigned.
 
         Parameters
         ----------
@@ -350,7 +356,7 @@ class HierarchicalClassifier(ClassifierMixin, BaseEstimator, ABC):
         labels : ndarray of shape (n_samples, k)
             Members of `classes_`, best first. None pads a row whose restriction leaves fewer.
         probabilities : ndarray of shape (n_samples, k)
-            The probability that each is the document's label, or one of its most specific labels.
+            The probability that each is the document's label, or one of its labels.
         """
         inputs, restriction = self._prepare(X, within, exclude)
         check.integer(1).check("k", k)

@@ -18,8 +18,8 @@ class Handle(NamedTuple):
     def given_hierarchy(self) -> Hierarchy | None:
         return self.estimator._given_hierarchy()
 
-    def answers_every_leaf(self) -> bool:
-        return self.estimator._answers_every_leaf()
+    def reads_names(self) -> bool:
+        return self.estimator._reads_names()
 
     def is_costly(self) -> bool:
         return self.estimator._is_costly()

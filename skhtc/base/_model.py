@@ -7,6 +7,7 @@ from typing import Any, Self
 from skhtc._decisions.query import Query, Scores
 from skhtc._inputs.inputs import Evidence, Inputs
 from skhtc._storage.parts import Part
+from skhtc._utils.ragged import Array
 
 
 class Model(ABC):
@@ -33,6 +34,10 @@ class Model(ABC):
     @abstractmethod
     def scores(self, X: Inputs, query: Query) -> Scores:
         """Score some documents, at least one. A document's scores depend on it alone."""
+
+    def vectors(self, X: Inputs) -> Array | None:
+        """The documents' embeddings, if it has an encoder."""
+        return None
 
     @abstractmethod
     def evidence(self, X: Inputs, nodes: list[int]) -> list[Evidence]:

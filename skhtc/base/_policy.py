@@ -41,7 +41,8 @@ class Policy(NamedTuple):
     def confidence(self, decisions: Decisions) -> float | None:
         """The probability that an answer needs, if any."""
         if self.reject_share and decisions.familiarities is None:
-            raise _no_held_out("reject_share needs held-out rows", decisions)
+            pool = "" if decisions.space.n_documents else ", or a pool of 100 texts in X_unlabeled"
+            raise _no_held_out(f"reject_share needs held-out rows{pool}", decisions)
         if self.target_precision is None:
             if self.min_confidence is None and self.decoder == "threshold":
                 return 0.5 if isinstance(self.threshold, str) else self.threshold

@@ -3,16 +3,18 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from skhtc._decisions.backing_off import BackOffSteps
 from skhtc._decisions.decisions import Decisions
 from skhtc._decisions.query import BEST_LABEL, EVERY_LABEL, NOTHING_KNOWN, Query, Scores
-from skhtc._decisions.ranking import as_most_specific, descend
+from skhtc._decisions.ranking import as_assigned, descend
 from skhtc._decisions.restriction import Restriction
 from skhtc._decisions.sigmoid import Sigmoid
 from skhtc._inputs.inputs import Inputs
+from skhtc._utils.progress import shows_progress, with_progress
 from skhtc._utils.ragged import Array, SparseRows
 from skhtc._utils.selection import top
 from skhtc.base._model import Model
@@ -20,6 +22,7 @@ from skhtc.base._policy import Policy
 
 _ENTRIES_PER_CHUNK = 2_000_000
 _ROWS_PER_CHUNK = 20_000
+_FEWEST_ROWS_FOR_A_BAR, _FEWEST_ROWS_A_STEP = 2000, 250
 _FLOOR_FOR_RANKING = -10.0
 _LOWEST_BY_SEARCH = 0.05
 
@@ -33,6 +36,7 @@ class Predictor:
     model: Model
     decisions: Decisions
     class_nodes: Array
+    verbose: bool | int | str = False
 
     @cached_property
     def _column_of(self) -> Array:
@@ -42,10 +46,13 @@ class Predictor:
 
     def _chunks(self, X: Inputs, restriction: Restriction | None, query: Query) -> Iterator[Chunk]:
         """A few rows at a time, so that memory stays bounded."""
-        step = _ROWS_PER_CHUNK
+        is_shown = len(X) >= _FEWEST_ROWS_FOR_A_BAR and shows_progress(self.verbose)
+        step = min(_ROWS_PER_CHUNK, max(len(X) // 100, _FEWEST_ROWS_A_STEP) if is_shown else len(X))
         if query.n_best is None or restriction is not None:
-            step = min(step, max(1, _ENTRIES_PER_CHUNK // len(self.decisions.space.graph)))
-        for start in range(0, len(X), step):
+            step = min(step, _ENTRIES_PER_CHUNK // len(self.decisions.space.graph))
+        step = max(step, 1)
+        starts: Any = range(0, len(X), step)
+        for start in with_progress(starts, len(starts), "predicting") if is_shown else starts:
             rows = slice(start, start + step)
             yield (
                 self.model.prepare(X if len(X) <= step else X.take(rows)),
@@ -116,33 +123,51 @@ class Predictor:
             probabilities.append(values)
         return np.vstack(nodes), np.vstack(probabilities)
 
-    def weigh(
-        self, X: Inputs, answers: SparseRows, k: int, restriction: Restriction | None
+    def review(
+        self, X: Inputs, policy: Policy, k: int, restriction: Restriction | None
     ) -> tuple[SparseRows, Array, Array]:
-        """Some answers with their probabilities, and `top_k`'s tables, from one more pass."""
-        space, start = self.decisions.space, 0
-        k = min(k, len(space.candidates))
-        values, ranked = [np.zeros(0)], [(np.zeros((0, k), dtype=int), np.zeros((0, k)))]
-        for chunk in self.probabilities(X, restriction):
-            own = answers.take(np.arange(start, start + chunk.n_rows))
-            under = self.decisions.under_nodes(chunk).to_dense(len(space.graph))
-            values.append(under[own.row_ids, own.nodes])
-            ranked.append(self._rank(chunk, k))
-            start += chunk.n_rows
-        nodes, probabilities = map(np.vstack, zip(*ranked, strict=True))
-        return answers.with_values(np.concatenate(values)), nodes, probabilities
+        """The answers with their probabilities, and `top_k`'s tables. A blank row has neither."""
+        k = min(k, len(self.decisions.space.candidates))
+        parts = [(SparseRows.one_each(np.zeros(0)), np.zeros((0, k), int), np.zeros((0, k)))]
+        quiet = replace(self, verbose=False)
+        for chunk, own in self._chunks(X, restriction, BEST_LABEL):
+            answers = quiet.answers(chunk, policy, own)
+            answers = answers.select(~answers.repeat(chunk.is_blank()))
+            nodes, probabilities = quiet.top_k(chunk, k, own)
+            answers = quiet._with_probabilities(answers, nodes, probabilities, chunk, own)
+            nodes[chunk.is_blank()], probabilities[chunk.is_blank()] = -1, 0
+            parts.append((answers, nodes, probabilities))
+        of_chunks, *tables = zip(*parts, strict=True)
+        return SparseRows.stack(of_chunks), np.vstack(tables[0]), np.vstack(tables[1])
+
+    def _with_probabilities(
+        self, answers: SparseRows, best: Array, of_best: Array, X: Inputs, own: Restriction | None
+    ) -> SparseRows:
+        """Of being under each answer. Only if it is not among the best are all labels scored."""
+        is_same = best[answers.row_ids] == answers.nodes[:, None]
+        is_same &= self.decisions.space.is_full_label[answers.nodes, None]
+        answers = answers.with_values((of_best[answers.row_ids] * is_same).sum(axis=1))
+        rows = np.flatnonzero(answers.has_any(~is_same.any(axis=1)))
+        if len(rows) == 0:
+            return answers
+        rest, wholes = answers.take(rows), self.probabilities(X.take(rows), own and own.take(rows))
+        found, start = [], 0
+        for whole in wholes:
+            under = self.decisions.under_nodes(whole).to_csr(len(self.decisions.space.graph))
+            found.append(rest.take(np.arange(start, start + whole.n_rows)).values_in(under))
+            start += whole.n_rows
+        return answers.replace(rows, rest.with_values(np.concatenate(found)))
 
     def _rank(self, probabilities: SparseRows, k: int) -> tuple[Array, Array]:
         if self.decisions.space.multilabel:
-            under = self.decisions.under_nodes(probabilities)
-            probabilities = as_most_specific(under, self.decisions.space)
+            probabilities = as_assigned(probabilities, self.decisions.space)
         columns, values = top(probabilities._replace(nodes=self._column_of[probabilities.nodes]), k)
         return np.where(columns >= 0, self.class_nodes[columns], -1), np.maximum(values, 0)
 
     def answers(
         self, X: Inputs, policy: Policy, restriction: Restriction | None = None
     ) -> SparseRows:
-        """Each row's most specific nodes, if any."""
+        """Each row's labels, if any."""
         confidence = policy.confidence(self.decisions)
         query = self._query_for(policy, confidence, is_restricted=restriction is not None)
         parts = [
@@ -220,7 +245,9 @@ class Predictor:
             confidences[recurs] = decisions.recurrence.confidence_for(
                 policy.target_precision, confidence
             )
-        answers = BackOffSteps.of(probabilities, space.graph, space.multilabel).at(confidences)
+        if policy.min_depth == "exact":
+            return BackOffSteps.exact(probabilities, space).at(confidences)
+        answers = BackOffSteps.in_space(probabilities, space).at(confidences)
         if query.n_best is None or space.multilabel:
             return answers
         rows = self._tail_could_decide(probabilities, confidences)

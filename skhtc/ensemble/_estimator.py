@@ -145,8 +145,8 @@ class HierarchicalEnsemble(HierarchicalClassifier):
             )
         return next(iter(given), None)
 
-    def _answers_every_leaf(self) -> bool:
-        return any(Handle(member).answers_every_leaf() for _, member in self.estimators)
+    def _reads_names(self) -> bool:
+        return any(Handle(member).reads_names() for _, member in self.estimators)
 
     @property
     def _problem(self) -> Problem:

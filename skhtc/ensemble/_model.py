@@ -10,7 +10,7 @@ from skhtc._decisions.query import EVERY_LABEL, NOTHING_KNOWN, Query, Scores
 from skhtc._inputs.inputs import Evidence, Inputs
 from skhtc._labels.space import LabelSpace
 from skhtc._labels.training_set import TrainingSet
-from skhtc._stacking.scorer import Signals
+from skhtc._stacking.signals import Signals
 from skhtc._stacking.stack import merged_evidence
 from skhtc._stacking.stacker import Stacker
 from skhtc._storage.fields import Stored, stored
@@ -112,6 +112,10 @@ class EnsembleModel(Model, Stored):
         if space.multilabel:
             return Signals(familiarity, of_nodes={n: log_odds(t) for n, t in signals.items()})
         return Signals(familiarity, signals)
+
+    def vectors(self, X: Inputs) -> Array | None:
+        found = (member.predictor_.model.vectors(X) for member in self.members)
+        return next((vectors for vectors in found if vectors is not None), None)
 
     def evidence(self, X: Inputs, nodes: list[int]) -> list[Evidence]:
         def scaled(phrases: Evidence, share: float) -> Evidence:

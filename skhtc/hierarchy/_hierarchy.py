@@ -305,6 +305,12 @@ class Hierarchy:
         return self.graph.at(np.flatnonzero(self.graph.is_leaf))
 
     @property
+    def assignable(self) -> tuple[Node, ...] | None:
+        """The nodes that can be a final label, or None if :meth:`with_assignable` has not said."""
+        is_assignable = self.graph.is_assignable
+        return None if is_assignable is None else self.graph.at(np.flatnonzero(is_assignable))
+
+    @property
     def depth(self) -> int:
         """The number of levels."""
         return self.graph.depth
@@ -317,7 +323,7 @@ class Hierarchy:
     @property
     def is_tree(self) -> bool:
         """Whether no node has several parents."""
-        return bool(np.diff(self.graph.parents.indptr).max() <= 1)
+        return self.graph.is_tree
 
     @documented
     def index(self, node: Any) -> int:
@@ -443,6 +449,30 @@ class Hierarchy:
             outline.describe(self.nodes[self.index(node)], texts)
         return Hierarchy(Graph(outline))
 
+    @documented
+    def with_assignable(self, nodes: str | Iterable[Any]) -> "Hierarchy":
+        """Say which nodes can be a final label.
+
+        A label at any other node is partial: it means "somewhere below". See :doc:`/inner_nodes`.
+
+        Parameters
+        ----------
+        nodes : "leaves", "all" or collection of nodes
+            A model that reads names can answer each of them, with documents or without.
+
+        Returns
+        -------
+        {built}
+        """
+        if isinstance(nodes, str) or not isinstance(nodes, Iterable):
+            one_of("leaves", "all").check("nodes, unless it is a collection,", nodes)
+            nodes = self.leaves if nodes == "leaves" else self.nodes
+        outline = self.graph.outline()
+        outline.assignable = set(self.graph.at(map(self.index, nodes)))
+        if not outline.assignable:
+            raise ValueError("nodes is empty, but at least one node must be assignable.")
+        return Hierarchy(Graph(outline))
+
     def diff(self, other: "Hierarchy") -> HierarchyDiff:
         """Find the nodes that a later version adds, removes, renames and moves.
 
@@ -538,7 +568,7 @@ class Hierarchy:
 
     @documented
     def truncate(self, depth: int) -> "Hierarchy":
-        """Leave out the lower levels.
+        """Leave out the lower levels. A node becomes assignable if it loses one that was.
 
         Parameters
         ----------
@@ -550,7 +580,12 @@ class Hierarchy:
         {built}
         """
         integer(1).check("depth", depth)
-        return Hierarchy(Graph(self.graph.outline(self.graph.levels <= depth)))
+        graph, is_kept = self.graph, self.graph.levels <= depth
+        outline = graph.outline(is_kept)
+        if outline.assignable is not None:
+            above = graph.lineage[graph.is_final & ~is_kept].multiply(is_kept).tocsr()
+            outline.assignable |= set(graph.at(graph.most_specific(above).indices))
+        return Hierarchy(Graph(outline))
 
     @documented
     def subtree(self, node: Any) -> "Hierarchy":

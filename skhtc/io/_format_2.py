@@ -19,7 +19,8 @@ _ADDED: dict[str, Part] = {
     "linear": {"reranker": None},
     "peer": {"eight_bit_cosine": -1.0},
     "blend": {"lowest_familiarity": -30.0},
-    "decisions": {"training_documents": None},
+    "decisions": {"training_documents": None, "by_assignment": False, "fills_groups": True},
+    "precision_by_confidence": {"exact_bounds": None},
     "temperature": {"absent_score": -60.0, "bend": 2.0},
     "sigmoid": {"commonness_scale": 3.0, "least_mass": 0.05},
 }
@@ -33,8 +34,10 @@ _STACKER: Part = {
     "most_probability": 0.999,
     "commonness_scale": 3.0,
 }
+_EVERY_LABEL = {"shortlist": None, "ranked": 0}
 _PROTOTYPES = {
     "kind": "prototypes",
+    "commonness_bonus": 0.0,
     "cheap_signals_weight": 0.05,
     "scale": 10.0,
     "relatives_sharpness": 7.5,
@@ -57,7 +60,8 @@ def _migrate_estimator(parts: Part, inputs: Part) -> None:
         _migrate_estimator(member, inputs)
     vectors = features.get("vectors", {})
     tokens, decisions = vectors.get("tokens", features), parts["decisions"]
-    for part in vectors, tokens, model, decisions, decisions["calibration"]:
+    curve = decisions["precision"] or {}
+    for part in vectors, tokens, model, decisions, decisions["calibration"], curve:
         part.update(_ADDED.get(part.get("kind"), {}))
     _migrate_features(features.get("terms", features), inputs)
     if model["kind"] == "semantic":
@@ -77,12 +81,16 @@ def _linear_scorer(kind: str, classifiers: Part, scale: float) -> Part:
         "classifiers": classifiers,
         "scale": scale,
         "floor": -30.0,
+        "searched": 0,
     }
 
 
 def _semantic_stack(model: Part) -> Part:
     blend, learned = model["blend"], model["learned"]
-    scorers = [model["names"] | {"kind": "names", "terms": model["name_terms"], "scale": 10.0}]
+    scorers = [
+        model["names"] | {"kind": "names", "scale": 10.0},
+        {"kind": "name_terms", "terms": model["name_terms"], "scale": 10.0},
+    ]
     blend["weights"]["kernel_ridge"] = blend["weights"].pop("interpolated")
     if learned:
         prototypes = learned["prototypes"] | _PROTOTYPES
@@ -102,6 +110,7 @@ def _semantic_stack(model: Part) -> Part:
         "scorers": scorers,
         "stacker": _STACKER | blend,
         "sums_familiarity": True,
+        **_EVERY_LABEL,
     }
 
 
@@ -130,6 +139,7 @@ def _migrate_peer(model: Part, decisions: Part, inputs: Part) -> None:
             "scorers": scorers,
             "stacker": stacker,
             "sums_familiarity": False,
+            **_EVERY_LABEL,
         }
     if record := model["documents"]:
         decisions["training_documents"] = np.unique(

@@ -11,6 +11,7 @@ from skhtc._labels.space import LabelSpace
 from skhtc._labels.training_set import TrainingSet
 from skhtc._local.search import STOP
 from skhtc._scorers.mentions import Mentions
+from skhtc._scorers.name_terms import NameTerms
 from skhtc._solver.classifiers import LinearClassifiers, SolverOptions
 from skhtc._solver.fitting import BranchTrainer
 from skhtc._solver.foreign import check_takes_weights
@@ -27,7 +28,7 @@ from skhtc.base._estimator import documented
 from skhtc.linear._base import CLASSIFIER, FeatureClassifier
 from skhtc.linear._model import FeatureModel, matrix_of
 
-RERANKING_SCORERS: list[type[Scorer]] = [Mentions]
+RERANKING_SCORERS: list[type[Scorer]] = [Mentions, NameTerms]
 
 
 @documented
@@ -143,7 +144,9 @@ class LocalPerNodeLinear(FeatureClassifier):
             raise ValueError("C is for 'svm' and 'lr'. Set it on your classifier: estimator__C.")
 
     def _scorers(self) -> list[type[Scorer]]:
-        return [kind for kind in RERANKING_SCORERS if self.mentions or kind is not Mentions]
+        return [
+            kind for kind in RERANKING_SCORERS if self.mentions or kind not in (Mentions, NameTerms)
+        ]
 
     def _fit_classifiers(self, corpus: Corpus, folds: list[Array]) -> Iterator[Any]:
         data, is_built_in = corpus.data, isinstance(self.estimator, str)

@@ -70,7 +70,7 @@ class MulticlassClassifiers:
     def _logits(self, X: Any, *, is_greedy: bool = False) -> Array:
         branches, table = self.branches, np.zeros((X.shape[0], len(self.branches)))
         table[:, branches.is_certain] = 1
-        is_tree = np.diff(branches.space.graph.parents.indptr).max() <= 1
+        is_tree = branches.space.graph.is_tree
         for choice in self.choices:
             runs, rows = branches.runs[choice.branches], np.arange(X.shape[0])
             if is_greedy and is_tree and runs[0] == runs[-1] > 0:

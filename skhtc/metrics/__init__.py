@@ -1,5 +1,6 @@
 """Scores, scorers, reports and plots for hierarchical predictions."""
 
+from skhtc.metrics._intervals import ScoreInterval, score_interval
 from skhtc.metrics._plots._confusion import HierarchicalConfusionDisplay
 from skhtc.metrics._plots._curves import BackOffDisplay, ReliabilityDisplay
 from skhtc.metrics._plots._training import PeerRelevancyDisplay, TrainingHistoryDisplay
@@ -9,7 +10,7 @@ from skhtc.metrics._probabilities import (
     hierarchical_calibration_error,
     hierarchical_log_loss,
 )
-from skhtc.metrics._ranking import ndcg_at_k, precision_at_k, recall_at_k
+from skhtc.metrics._ranking import f1_at_k, ndcg_at_k, precision_at_k, recall_at_k
 from skhtc.metrics._report import HierarchicalReport, hierarchical_report
 from skhtc.metrics._scorer import hierarchical_scorer
 from skhtc.metrics._scores import (
@@ -29,7 +30,9 @@ __all__ = [
     "HierarchyScoreDisplay",
     "PeerRelevancyDisplay",
     "ReliabilityDisplay",
+    "ScoreInterval",
     "TrainingHistoryDisplay",
+    "f1_at_k",
     "hierarchical_accuracy_score",
     "hierarchical_average_precision_score",
     "hierarchical_calibration_error",
@@ -44,5 +47,6 @@ __all__ = [
     "ndcg_at_k",
     "precision_at_k",
     "recall_at_k",
+    "score_interval",
     "tree_distance",
 ]

@@ -7,7 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from skhtc._graph.graph import Graph
-from skhtc._labels.encoding import choose_separator, encode_together, locate
+from skhtc._labels.assignment import partial_labels, without_unknown
+from skhtc._labels.encoding import choose_separator, encode, locate, parse_together
 from skhtc._labels.form import ParsedY
 from skhtc._labels.parsing import parse_y
 from skhtc._utils import checks as check
@@ -44,8 +45,10 @@ class Comparison(NamedTuple):
     def of(
         cls, y_true: Any, y_pred: Any, hierarchy: Any, sep: str | None, sample_weight: Any
     ) -> "Comparison":
-        graph, (true, predicted) = encode_together([y_true, y_pred], graph_of(hierarchy), sep)
+        graph, parsed = parse_together([y_true, y_pred], graph_of(hierarchy), sep)
+        true, predicted = (encode(y, graph) for y in parsed)
         check.check_same_length(y_true=true.shape[0], y_pred=predicted.shape[0])
+        predicted = without_unknown(predicted, true, graph)
         if hierarchy is None and sep is not None and not isinstance(y_true, ParsedY):
             _warn_if_flat(graph, y_true, sep)
         return cls(graph, true, predicted, check.check_weights(sample_weight, true.shape[0]))
@@ -107,7 +110,8 @@ class Forecast(NamedTuple):
                 "hierarchy=clf.hierarchy_ for predict_node_proba."
             )
         names = list(hierarchy) if labels is None else np.asarray(labels).tolist()
-        graph, (true,) = encode_together([y_true], graph, sep, also=names)
+        graph, (parsed,) = parse_together([y_true], graph, sep, also=names)
+        true = encode(parsed, graph)
         values = np.asarray(y_proba, dtype=np.float64)
         if values.ndim == 1 and len(names) == 2:
             values = np.column_stack([1 - values, values])
@@ -124,6 +128,10 @@ class Forecast(NamedTuple):
         resolution = _resolution(values)
         is_exclusive = labels is not None and _sum_to_one(values, resolution)
         weights = check.check_weights(sample_weight, true.shape[0])
+        if (partial := partial_labels(true, graph)).nnz:  # nothing is known below those
+            is_unknown = ((partial @ graph.lineage.T) > true).toarray()
+            moved = (given * is_unknown).sum(axis=1, keepdims=True) * is_exclusive
+            given = given * ~is_unknown + partial.multiply(moved).toarray()
         return cls(graph, true, given, is_exclusive, weights, resolution)
 
     @property

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skhtc._graph.outline import SEP
-from skhtc._labels.encoding import choose_separator, encode_together, locate
+from skhtc._labels.assignment import lies_within, partial_labels
+from skhtc._labels.encoding import choose_separator, locate, parse_together, read_labels
 from skhtc._labels.form import ParsedY
 from skhtc._labels.parsing import parse_y
 from skhtc._utils import checks as check
@@ -20,7 +21,7 @@ from skhtc.metrics._docs import documented
 _ranked = fill_docstring(
     suggestions="""\
 y_true : labels of n_samples rows
-    The true labels, in any of the forms of :doc:`/labels`. The most specific ones count.
+    The true labels, in any of the forms of :doc:`/labels`. Their ancestors do not count.
 y_ranked : array-like of shape (n_samples, n_columns)
     The labels from ``predict_top_k``, best first; or scores, such as ``predict_proba``'s.
 k : int, optional
@@ -35,6 +36,7 @@ class _Hits(NamedTuple):
     """For the documents that have a label: which suggestions are right, of how many labels."""
 
     is_right: Array
+    n_suggested: Array
     n_true: Array
     weights: Array
 
@@ -56,22 +58,29 @@ class _Hits(NamedTuple):
         suggested = parse_y(cells, choose_separator(sep, graph))
         if isinstance(y_true, ParsedY):
             suggested = replace(suggested, sep=y_true.sep)
-        graph, (true, _) = encode_together([y_true, suggested], graph, sep)
+        graph, (parsed, _) = parse_together([y_true, suggested], graph, sep)
+        indicator, true = read_labels(parsed, graph)
         check.check_same_length(y_true=true.shape[0], y_ranked=len(table))
         flat = np.full(table.size, -1)
         flat[np.diff(suggested.indptr) > 0] = locate(suggested, graph)[suggested.codes]
         nodes: Array = flat.reshape(len(table), -1)
-        true = graph.most_specific(true)
         ordered = np.sort(nodes, axis=1)
         if (repeats := ((np.diff(ordered) == 0) & (ordered[:, 1:] >= 0)).any(axis=1)).any():
             raise ValueError(f"Row {repeats.argmax()} of y_ranked suggests a label twice.")
-        found = SparseRows.from_table(np.maximum(nodes, 0), nodes).found_in(true)
+        entries = SparseRows.from_table(np.maximum(nodes, 0), nodes)
+        partial = partial_labels(indicator, graph)
+        found = entries.found_in(true).reshape(nodes.shape)
+        # A partial label is found once, by the first suggestion that lies within it.
+        is_within = lies_within(entries, partial, graph).reshape(nodes.shape) & (nodes >= 0)
+        found |= is_within & (is_within.cumsum(axis=1) <= np.diff(partial.indptr)[:, None])
         is_right = np.zeros((len(nodes), k or nodes.shape[1]), dtype=bool)
-        is_right[:, : nodes.shape[1]] = found.reshape(nodes.shape) & (nodes >= 0)
-        weights, n_true = check.check_weights(sample_weight, len(nodes)), np.diff(true.indptr)
+        is_right[:, : nodes.shape[1]] = found & (nodes >= 0)
+        weights = check.check_weights(sample_weight, len(nodes))
+        n_true = np.diff((true + partial).indptr)
         if not weights[n_true > 0].any():
             raise ValueError("y_true holds no label at all.")
-        return cls(is_right[n_true > 0], n_true[n_true > 0], weights[n_true > 0])
+        fields = is_right, (nodes >= 0).sum(axis=1), n_true, weights
+        return cls(*(field[n_true > 0] for field in fields))
 
     def mean(self, values: Array) -> float:
         return float(np.average(values, weights=self.weights))
@@ -153,6 +162,41 @@ def recall_at_k(
     """
     hits = _Hits.of(y_true, y_ranked, k, labels, hierarchy, sep, sample_weight)
     return hits.mean(hits.is_right.sum(axis=1) / hits.n_true)
+
+
+@documented
+@_ranked
+def f1_at_k(
+    y_true: Any,
+    y_ranked: Any,
+    *,
+    k: int | None = None,
+    labels: Any = None,
+    hierarchy: Hierarchy | None = None,
+    sep: str | None = SEP,
+    sample_weight: Any = None,
+) -> float:
+    """The F1 of each document's first `k` suggestions against its labels: Annif's F1@k.
+
+    As there, a document with fewer than `k` suggestions is judged on those that it has.
+
+    Parameters
+    ----------
+    {suggestions}
+    {shared}
+
+    Returns
+    -------
+    {mean}
+
+    Examples
+    --------
+    >>> from skhtc.metrics import f1_at_k
+    >>> f1_at_k([{"Home > Rugs"}], [["Home > Lamps", "Home > Rugs", "Toys"]], k=3)
+    0.5
+    """
+    hits = _Hits.of(y_true, y_ranked, k, labels, hierarchy, sep, sample_weight)
+    return hits.mean(2 * hits.is_right.sum(axis=1) / (hits.n_suggested + hits.n_true))
 
 
 @documented

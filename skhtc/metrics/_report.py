@@ -14,9 +14,11 @@ from skhtc._utils.strings import printable
 from skhtc.hierarchy import Hierarchy
 from skhtc.metrics._comparison import Comparison
 from skhtc.metrics._docs import documented
+from skhtc.metrics._intervals import f1_interval, node_intervals
 from skhtc.metrics._scores import score_comparison
 
 _SCORES = ("precision", "recall", "f1")
+_ENDS = ["f1_low", "f1_high"]
 _WIDEST_NAME = 60
 
 
@@ -26,7 +28,8 @@ class HierarchicalReport(str):
     Attributes
     ----------
     by_level : DataFrame
-        Precision, recall, F1 and support of each level.
+        Precision, recall, F1 and support of each level, and the 95% interval of its F1, from
+        ``f1_low`` to ``f1_high``.
     by_node : DataFrame
         The same for every node, with its name, its level and any description.
     confusions : DataFrame
@@ -116,22 +119,23 @@ def hierarchical_report(
     by_node, by_level = table(None, support), table("levels", comparison.counts("levels")[2])
     by_node.index = pd.Index(graph.nodes, name="node")
     by_level.index = pd.RangeIndex(1, graph.depth + 1, name="level")
+    by_node[_ENDS] = np.column_stack(node_intervals(comparison.counts("nodes"), comparison.weights))
+    by_level[_ENDS] = [_ends(comparison, graph.levels == level) for level in by_level.index]
     occurs = support + predicted > 0
     overall = table("micro", support.sum())
     summary = [
-        ("all nodes", overall.iloc[0]),
+        ("all nodes", [*overall.iloc[0], *_ends(comparison, graph.levels > 0)]),
         ("macro mean", [*by_node[occurs][list(_SCORES)].mean(), support.sum()]),
         *((f"level {level}", row) for level, row in by_level.iterrows()),
     ]
     tree, n_hidden = _tree_rows(graph, by_node.to_numpy(), occurs, max_nodes)
     confusions = _most_confused(comparison, n_confusions)
     width = max(len(name) for name, _ in summary + tree)
-    lines = [f"{'':<{width}}  precision  recall     f1  support"]
+    lines = [f"{'':<{width}}  precision  recall     f1  support  95% interval of f1"]
     for rows in summary, tree:
-        lines += [
-            f"{name:<{width}}  {p:9.3f}  {r:6.3f}  {f:5.3f}  {n:7.10g}"
-            for name, (p, r, f, n) in rows
-        ]
+        for name, (p, r, f, n, *ends) in rows:
+            line = f"{name:<{width}}  {p:9.3f}  {r:6.3f}  {f:5.3f}  {n:7.10g}"
+            lines.append(line + ("  {:.3f} to {:.3f}".format(*ends) if ends else ""))
         if rows is tree and n_hidden:
             lines.append(f"{n_hidden} deeper nodes are in by_node.")
         lines.append("")
@@ -146,6 +150,15 @@ def hierarchical_report(
         by_node["description"] = [next(iter(texts), "") for texts in graph.descriptions]
     report.by_level, report.by_node, report.confusions = by_level, by_node, confusions
     return report
+
+
+def _ends(comparison: Comparison, is_counted: Array) -> tuple[float, float]:
+    """Of the interval of the F1 over some nodes."""
+    _, true, predicted, weights = comparison
+    counts = [
+        marks @ is_counted.astype(int) for marks in (true.multiply(predicted), predicted, true)
+    ]
+    return f1_interval([np.array(counts)], weights, np.arange(len(weights)))[1:]
 
 
 def _tree_rows(

@@ -23,6 +23,7 @@ _METRICS: dict[str, Callable[..., Any]] = {
     "calibration_error": _probabilities.hierarchical_calibration_error,
     "precision_at_k": _ranking.precision_at_k,
     "recall_at_k": _ranking.recall_at_k,
+    "f1_at_k": _ranking.f1_at_k,
     "ndcg_at_k": _ranking.ndcg_at_k,
 }
 _LOSSES = ("tree_distance", "log_loss", "calibration_error")
@@ -108,7 +109,7 @@ def hierarchical_scorer(name: str = "f1", **options: Any) -> Callable[..., float
     ----------
     name : str, default="f1"
         "f1", "fbeta", "precision", "recall", "accuracy" or "average_precision"; "precision_at_k",
-        "recall_at_k" or "ndcg_at_k", with ``k=3`` by default; or one of the losses
+        "recall_at_k", "f1_at_k" or "ndcg_at_k", with ``k=3`` by default; or one of the losses
         "tree_distance", "log_loss" and "calibration_error", which are negated so that higher is
         better, and may be written with ``neg_`` in front.
     **options

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 
 from skhtc._graph.outline import SEP
-from skhtc._labels.encoding import SEP_RULE, choose_separator, encode_together
+from skhtc._labels.encoding import SEP_RULE, choose_separator, encode, parse_together
 from skhtc._labels.form import ParsedY
 from skhtc._labels.parsing import parse_y
 from skhtc._labels.splitting import deal, stratify
@@ -95,7 +95,8 @@ class HierarchicalKFold(BaseCrossValidator):
         graph = None if self.hierarchy is None else self.hierarchy.graph
         labels = y if isinstance(y, ParsedY) else parse_y(y, choose_separator(self.sep, graph))
         labels.is_checked = True  # equal labels share a stratum, however the estimator reads them
-        graph, (indicator,) = encode_together([labels], graph)
+        graph, (parsed,) = parse_together([labels], graph)
+        indicator = encode(parsed, graph)
         n_rows = indicator.shape[0]
         check.check_same_length(X=check.count_rows(X), y=n_rows)
         units = "documents" if groups is None else "groups"

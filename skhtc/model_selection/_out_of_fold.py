@@ -9,6 +9,7 @@ from sklearn.base import clone
 from sklearn.utils import _safe_indexing
 from sklearn.utils.parallel import Parallel, delayed
 
+from skhtc._labels.assignment import partial_labels
 from skhtc._labels.codec import read_training_labels
 from skhtc._labels.space import LabelSpace
 from skhtc._utils import checks as check
@@ -54,12 +55,14 @@ class OutOfFold:
         )
         given, sep = next(filter(None, hierarchies), None), parameters[f"{prefix}sep"]
         asked = parameters[f"{prefix}multilabel"]
-        self.codec, indicator = read_training_labels(
+        self.codec, labels = read_training_labels(
             y, given and given.graph, sep, lists_are_tags=not isinstance(asked, str) and bool(asked)
         )
-        check.check_same_length(X=check.count_rows(X), y=indicator.shape[0])
-        self.most_specific = self.codec.graph.most_specific(indicator)
-        has_several = bool((np.diff(self.most_specific.indptr) != 1).any())
+        check.check_same_length(X=check.count_rows(X), y=labels.indicator.shape[0])
+        self.given = labels.assigned + partial_labels(labels.indicator, self.codec.graph)
+        has_several = bool((labels.count(self.codec.graph) != 1).any())
+        if not has_several:
+            self.given = self.codec.graph.most_specific(labels.indicator)
         self.multilabel = has_several if asked == "auto" else bool(asked)
         settled = {"hierarchy": given or Hierarchy(self.codec.graph), "multilabel": asked}
         if asked == "auto":
@@ -79,7 +82,7 @@ class OutOfFold:
         pairs = cv.split(self.X, y, self.groups) if hasattr(cv, "split") else cv
         folds = [(np.asarray(train), np.asarray(test)) for train, test in pairs]
         tested = np.sort(np.concatenate([test for _, test in folds]))
-        if not np.array_equal(tested, np.arange(self.most_specific.shape[0])):
+        if not np.array_equal(tested, np.arange(self.given.shape[0])):
             raise ValueError("cv must test each row exactly once.")
         return folds
 
@@ -133,9 +136,11 @@ def cross_val_proba(
     ((10, 2), ['Home > Lamps', 'Toys'])
     """
     folds = OutOfFold(model, X, y, cv, groups)
-    table = np.zeros(folds.most_specific.shape)
+    table = np.zeros(folds.given.shape)
     for rows, probabilities, _ in folds.probabilities(n_jobs):
         table[rows] = probabilities
-    candidates = np.union1d(folds.most_specific.indices, np.flatnonzero(table.any(axis=0)))
+    given, is_assignable = folds.given.indices, folds.codec.graph.is_assignable
+    given = given if is_assignable is None else given[is_assignable[given]]
+    candidates = np.union1d(given, np.flatnonzero(table.any(axis=0)))
     nodes, labels = folds.codec.classes(None if folds.multilabel else candidates)
     return table[:, nodes], labels

@@ -17,6 +17,7 @@ from skhtc._decisions.query import HeldOut, Query, Scores
 from skhtc._encoders.batching import split_by_size, training_batches
 from skhtc._encoders.hardware import Hardware
 from skhtc._encoders.tokens import SampledTokens, Sequences
+from skhtc._labels.assignment import without_unknown
 from skhtc._labels.training_set import TrainingSet
 from skhtc._utils.memory import cache_folder
 from skhtc._utils.progress import Progress, shows_progress
@@ -145,6 +146,7 @@ class Trainer:
         else:
             answers = SparseRows.one_each(held_out.scores.nodes.best(np.arange(len(graph))))
         predicted = graph.close(answers.to_csr(len(graph)))
+        predicted = without_unknown(predicted, labels.indicator, graph)
         comparison = Comparison(graph, labels.indicator, predicted, labels.weights)
         return score_comparison(comparison, "F1", 1.0, "micro", 0)
 

@@ -10,7 +10,8 @@ from skhtc._labels.space import LabelSpace
 from skhtc._utils.ragged import Array, SparseRows
 from skhtc._utils.selection import top
 from skhtc.model_selection._out_of_fold import OutOfFold, documented
-from skhtc.review._queue import index_of, label_column
+from skhtc.review._models import index_of
+from skhtc.review._queue import label_column
 
 _SMALLEST_PROBABILITY = 1e-6
 _PATH_WEIGHT = 0.5
@@ -49,7 +50,7 @@ def find_label_issues(
     0  Toys       Home
     """
     folds = OutOfFold(model, X, y, cv, groups)
-    given = folds.most_specific
+    given = folds.given
     labels, suggestions = np.zeros((2, given.shape[0]), dtype=int)
     scores = np.zeros(given.shape[0])
     judge = _judge_several if folds.multilabel else _judge_one
@@ -78,7 +79,7 @@ def _judge_one(
     under = ending @ space.graph.lineage
     of_label, of_suggestion = (_path_surprise(under, rows, n, space) for n in (labels, suggestions))
     odds = (ending[rows, suggestions] + 1e-9) / (ending[rows, labels] + 1e-9)
-    odds[space.label_counts[labels] < _FEWEST_TO_JUDGE] = 1
+    odds[space.label_counts[labels] < _FEWEST_TO_JUDGE] = 1  # as for a partial label
     scores = np.log(odds) + _PATH_WEIGHT * np.maximum(of_label - of_suggestion, 0)
     return labels, suggestions, scores
 

@@ -1,12 +1,13 @@
 """The review queue."""
 
+import pickle
+import uuid
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from pandas.api.extensions import ExtensionArray
-from sklearn.utils.validation import check_is_fitted
 
 from skhtc._decisions.restriction import Restriction
 from skhtc._graph.graph import Graph
@@ -14,13 +15,9 @@ from skhtc._labels.codec import NO_LABEL, LabelCodec
 from skhtc._utils import checks as check
 from skhtc._utils.ragged import Array, SparseRows, object_array
 from skhtc._utils.selection import top
-from skhtc.base._estimator import HierarchicalClassifier, documented
+from skhtc.base._estimator import documented
 from skhtc.base._policy import Policy
-from skhtc.metrics._wrappers import final_estimator_and_input
-
-
-def index_of(X: Any) -> pd.Index | None:
-    return X.index if isinstance(X, pd.Series | pd.DataFrame) else None
+from skhtc.review._models import estimator_and_inputs, index_of
 
 
 def label_column(nodes: Array, codec: LabelCodec) -> ExtensionArray:
@@ -41,6 +38,7 @@ def prediction_table(
     model : estimator
         A fitted skhtc estimator, or a Pipeline or search that ends in one.
     {X}
+        A Dask table gives a lazy one; see :doc:`/serving`. A row with no text gets no answer.
     k : int, default=3
         The number of suggestions.
     {restriction}
@@ -51,9 +49,9 @@ def prediction_table(
         It has the index of `X`. ``label`` is the answer of ``predict``, with its ``name`` and the
         names along its path in ``level_1`` and so on. ``accepted`` says whether there is one, and
         ``confidence`` is its probability, or else that of the first suggestion. ``suggestion_1``,
-        ``probability_1`` and so on follow. With several labels a document, ``label`` is a list,
-        names are joined by semicolons, and ``confidence`` is that of the least sure. What is
-        missing is ``pd.NA``, so the columns' types do not depend on the answers.
+        its ``name_1``, its ``probability_1`` and so on follow. With several labels a document,
+        ``label`` is a list, names are joined by semicolons, and ``confidence`` is that of the least
+        sure. What is missing is ``pd.NA``, so the columns' types do not depend on the answers.
 
     Examples
     --------
@@ -64,17 +62,13 @@ def prediction_table(
     0  Toys > Kites  Kites    Toys      True
     """
     check.integer(1).check("k", k)
-    check_is_fitted(model)
-    final, documents = final_estimator_and_input(model, X)
-    check.instance_of("a skhtc estimator", HierarchicalClassifier).check("model", final)
+    if hasattr(X, "map_partitions"):
+        return _by_partition(model, X, k=k, within=within, exclude=exclude)
+    final, inputs = estimator_and_inputs(model, X)
     predictor, codec = final.predictor_, final.label_codec_
     space = predictor.decisions.space
-    inputs = predictor.model.prepare(
-        final.input_schema_.check(documents, "X", type(final).__name__)
-    )
     restriction = Restriction.read(within, exclude, len(inputs), space, codec.sep)
-    answers = predictor.answers(inputs, Policy.of(final), restriction)
-    answers, suggestions, probabilities = predictor.weigh(inputs, answers, k, restriction)
+    answers, suggestions, probabilities = predictor.review(inputs, Policy.of(final), k, restriction)
     is_accepted = answers.lengths > 0
     columns: dict[str, Any]
     if codec.form.layout in ("collections", "indicator") and space.multilabel:
@@ -82,15 +76,33 @@ def prediction_table(
     else:
         nodes, confidences = (part[:, 0] for part in top(answers, 1))
         columns = {"label": label_column(nodes, codec)}
-        for header, names in _names(nodes, space.graph).items():
-            columns[header] = pd.array(names, dtype="string")
+        for header, own in _names(nodes, space.graph).items():
+            columns[header] = pd.array(own, dtype="string")
     columns["confidence"] = np.where(is_accepted, confidences, probabilities[:, 0])
     columns["accepted"] = is_accepted
+    names = pd.array(space.graph.names, dtype="string")
     for rank in range(suggestions.shape[1]):
         columns[f"suggestion_{rank + 1}"] = label_column(suggestions[:, rank], codec)
+        columns[f"name_{rank + 1}"] = names.take(suggestions[:, rank], allow_fill=True)
         columns[f"probability_{rank + 1}"] = probabilities[:, rank]
     table = pd.DataFrame(columns)
     return table if (index := index_of(X)) is None else table.set_axis(index)
+
+
+def _by_partition(model: Any, X: Any, **options: Any) -> Any:
+    import dask
+
+    for name in "within", "exclude":
+        if not (options[name] is None or isinstance(options[name], str | int | set | frozenset)):
+            raise ValueError(f"With a Dask table, {name} must be one label or a set of labels.")
+    # As a task of its own, the model goes to each worker once, and again if a worker is replaced.
+    shared = dask.delayed(pickle.loads)(pickle.dumps(model), dask_key_name=f"model-{uuid.uuid4()}")
+    meta = prediction_table(model, dask.dataframe.utils.make_meta(X), **options)
+    return X.map_partitions(_of_partition, shared, options, meta=meta)
+
+
+def _of_partition(partition: Any, model: Any, options: dict[str, Any]) -> pd.DataFrame:
+    return prediction_table(model, partition, **options)
 
 
 def _names(nodes: Array, graph: Graph) -> dict[str, Array]:

@@ -20,7 +20,7 @@ Rows = Iterable[list[Any]]
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 # The limits of xlsx.
-_MOST_ROWS, _MOST_COLUMNS, _MOST_CHARACTERS, _MOST_DIGITS = 1_048_576, 16_384, 32_767, 15
+MOST_ROWS, _MOST_COLUMNS, _MOST_CHARACTERS, _MOST_DIGITS = 1_048_576, 16_384, 32_767, 15
 _FIRST_YEAR = 1900
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _READ_AS_AN_ESCAPE = re.compile("_(?=x[0-9A-Fa-f]{4}_)")
@@ -51,13 +51,13 @@ def write_table(table: Any, file: str | os.PathLike[str]) -> None:
         table = table.reset_index(allow_duplicates=True)
     is_workbook = file.suffix.lower() == ".xlsx"
     if is_workbook:
-        _check_limit("rows", len(table) + 1, _MOST_ROWS)
-        _check_limit("columns", len(table.columns), _MOST_COLUMNS)
+        check_limit("rows", len(table) + 1, MOST_ROWS)
+        check_limit("columns", len(table.columns), _MOST_COLUMNS)
     with replacing(file) as stream:
         (_write_workbook if is_workbook else _write_csv)(_rows_of(table), stream)
 
 
-def _check_limit(unit: str, size: int, limit: int, place: str = "The table") -> None:
+def check_limit(unit: str, size: int, limit: int, place: str = "The table") -> None:
     if size > limit:
         raise ValueError(
             f"{place} has {size:,} {unit}, and xlsx's limit is {limit:,}. Write it as CSV."
@@ -72,10 +72,10 @@ def _rows_of(table: Any) -> Iterator[list[Any]]:
     ]
     is_pandas = isinstance(table, pd.DataFrame)
     for row in table.itertuples(index=False, name=None) if is_pandas else table.iter_rows():
-        yield list(map(_plain, row))
+        yield list(map(plain, row))
 
 
-def _plain(cell: Any) -> Any:
+def plain(cell: Any) -> Any:
     """One value, or None."""
     if isinstance(cell, set | frozenset):
         cell = sorted(cell, key=str)
@@ -110,17 +110,17 @@ def _write_workbook(rows: Rows, stream: BinaryIO) -> None:
     for number, row in enumerate(rows, 1):
         for column, value in enumerate(row, 1):
             if value is not None:
-                _fill(book.active.cell(number, column), value)
+                fill_cell(book.active.cell(number, column), value)
     book.save(stream)
 
 
-def _fill(cell: Any, value: Any) -> None:
+def fill_cell(cell: Any, value: Any) -> None:
     if _fits_a_cell(value):
         cell.value = value
         return
     text = _READ_AS_AN_ESCAPE.sub("_x005F_", _NOT_IN_XML.sub(" ", str(value)))
     n_characters = len(text.encode("utf-16-le")) // 2  # as a spreadsheet counts them
-    _check_limit("characters", n_characters, _MOST_CHARACTERS, f"The cell {cell.coordinate}")
+    check_limit("characters", n_characters, _MOST_CHARACTERS, f"The cell {cell.coordinate}")
     cell.value = text
     cell.data_type, cell.number_format = "s", "@"
 

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import Tags
 
+from skhtc._decisions.decisions import Decisions
 from skhtc._decisions.query import HeldOut
 from skhtc._encoders.language import choose_encoder
 from skhtc._encoders.pretrained import ENCODER, MAX_LENGTH, PROMPT, REVISION, USUAL_LENGTH
@@ -113,7 +114,9 @@ class SemanticClassifier(HierarchicalClassifier):
         {groups}
         {validation}
         X_unlabeled : documents like `X`, optional
-            Documents of the kind to be classified, towards which the names are moved.
+            Documents of the kind to be classified, towards which the names are moved. With labels,
+            the model also learns from its surer guesses about them. With none, they give
+            `reject_share` its threshold.
 
         Returns
         -------
@@ -159,12 +162,12 @@ class SemanticClassifier(HierarchicalClassifier):
         problem = Problem(self.hierarchy, codec, schema)
         return self._request(data, problem, X_val, y_val), problem
 
-    def _answers_every_leaf(self) -> bool:
+    def _reads_names(self) -> bool:
         return True
 
     def _fit_model(self, request: FitRequest) -> tuple[SemanticModel, HeldOut | None]:
         label_texts = LabelTexts.of(request.data.space)
-        check_has_words(label_texts)
+        check_has_words(request.data.space)
         samples = (_sample(X) for X in (request.data.X, request.unlabelled) if X)
         texts = [text for X in samples for text in X.texts(USUAL_LENGTH)]
         names = label_texts.to_encode()
@@ -175,16 +178,20 @@ class SemanticClassifier(HierarchicalClassifier):
         kinds = [kind for kind in SCORERS if self.mentions or kind is not Mentions]
         advice = "Use a GPU or a lower max_length." if encoder.device == "cpu" else None
         with closing(Progress(0, shows_progress(self.verbose), advice)) as progress:
-            model, held_out = fit_semantic(
+            return fit_semantic(
                 request, label_texts, kinds, encoder, progress, calibrate=self.calibrate
             )
-        return replace(model, verbose=self.verbose), held_out
+
+    def _fit_with_decisions(self, request: FitRequest) -> tuple[Any, Decisions, HeldOut | None]:
+        model, held_out = self._fit_model(request)
+        decisions = Decisions.fit(request.data, held_out if self.calibrate else None)
+        if decisions.familiarities is None and model.pool_familiarities is not None:
+            decisions = decisions.with_familiarities(model.pool_familiarities)
+        return replace(model, pool_familiarities=None), decisions, held_out
 
     def _restore_model(self, features: Part, model: Part, space: LabelSpace) -> SemanticModel:
         encoder = SentenceEncoder.from_part(features["vectors"], self.device, self.n_jobs)
-        return replace(
-            SemanticModel.from_parts(features, model, space, encoder), verbose=self.verbose
-        )
+        return SemanticModel.from_parts(features, model, space, encoder)
 
     @property
     def encoder_(self) -> str:

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from skhtc._decisions.query import HeldOut
+from skhtc._decisions.query import BEST_LABEL, HeldOut
 from skhtc._encoders.sentence_encoder import SentenceEncoder
+from skhtc._labels.space import LabelSpace
 from skhtc._scorers.corpus import build_corpus, sample_of_pool
-from skhtc._scorers.label_texts import LabelTexts
+from skhtc._scorers.label_texts import LabelTexts, label_documents
 from skhtc._scorers.names import LabelEmbeddings
 from skhtc._stacking.fitting import fit_stack, score_folds
 from skhtc._stacking.scorer import Documents, Scorer
@@ -13,11 +14,14 @@ from skhtc._utils.progress import Progress
 from skhtc.base._problem import FitRequest
 from skhtc.semantic._model import SemanticModel, texts_for
 
+SPARED_SHARE, MIN_POOL_TO_SPARE, MAX_SPARED = 0.2, 100, 500  # for `reject_share`
 
-def check_has_words(label_texts: LabelTexts) -> None:
-    space = label_texts.space
-    is_silent = np.array([not text for text in label_texts.documents()])
-    if space.n_documents == 0 and 2 * is_silent.sum() > len(is_silent):
+
+def check_has_words(space: LabelSpace) -> None:
+    if space.n_documents:
+        return
+    is_silent = np.array([not text for text in label_documents(space)])
+    if 2 * is_silent.sum() > len(is_silent):
         examples = space.graph.at(space.candidates[is_silent][:3])
         raise ValueError(
             f"The hierarchy's leaves are bare codes, such as {examples}, so without labelled "
@@ -48,9 +52,16 @@ def fit_semantic(
 
     progress.describe("learning")
     embeddings = LabelEmbeddings.of(label_texts, of_names)
+    spared = None
+    if pool is not None and not len(data) and len(pool) >= MIN_POOL_TO_SPARE:
+        # The names move towards the pool, so its own texts would seem too familiar.
+        n_spared = min(int(SPARED_SHARE * len(pool)), MAX_SPARED)
+        spared, pool = pool.take(slice(n_spared)), pool.take(slice(n_spared, None))
     corpus = build_corpus(data, vectors, embeddings, pool, request.seed, n_jobs)
     stack, plan, folds = fit_stack(corpus, kinds, request.plan, validation)
     model = SemanticModel(encoder, corpus.features, stack)
+    if spared is not None:
+        model.pool_familiarities = stack.scores(corpus.with_terms(spared), BEST_LABEL).familiarity
     if not calibrate and request.plan is None:
         return model, None
-    return model, score_folds(stack, folds, plan, request.query, n_jobs)
+    return model, score_folds(stack, folds, plan, request.query)

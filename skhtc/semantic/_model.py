@@ -1,6 +1,5 @@
 """A fitted semantic model."""
 
-from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -13,10 +12,8 @@ from skhtc._stacking.scorer import Documents
 from skhtc._stacking.stack import Stack
 from skhtc._storage.parts import Part, expect_kind
 from skhtc._tfidf.features import Features
-from skhtc._utils.progress import Progress, shows_progress
+from skhtc._utils.ragged import Array
 from skhtc.base._model import Model
-
-_FEWEST_TEXTS_FOR_A_BAR = 2000
 
 
 def texts_for(encoder: SentenceEncoder, X: Inputs) -> list[str]:
@@ -29,7 +26,8 @@ class SemanticModel(Model):
     encoder: SentenceEncoder
     features: Features
     stack: Stack
-    verbose: bool | int | str = False
+    # Of some unlabelled texts that it has not seen, if it had no others. Only `fit` needs them.
+    pool_familiarities: Array | None = None
     evidence_basis = "their part in the linear model and in the match with the name"
 
     def running_with(self, **changed: Any) -> Self:
@@ -40,12 +38,7 @@ class SemanticModel(Model):
     def prepare(self, X: Inputs) -> Documents:
         if isinstance(X, Documents):
             return X
-        texts = texts_for(self.encoder, X)
-        if len(texts) >= _FEWEST_TEXTS_FOR_A_BAR and shows_progress(self.verbose):
-            with closing(Progress(len(texts), visible=True, advice=None)) as progress:
-                vectors = self.encoder(texts, progress)
-        else:
-            vectors = self.encoder(texts)
+        vectors = self.encoder(texts_for(self.encoder, X))
         return Documents(X, self.features, self.features.transform(X, self.encoder.n_jobs), vectors)
 
     def scores(self, X: Inputs, query: Query) -> Scores:
@@ -54,6 +47,9 @@ class SemanticModel(Model):
         is_illegible = self.encoder.tokenizer.cannot_read(texts_for(self.encoder, documents.inputs))
         scores.familiarity[is_illegible] = NOTHING_KNOWN
         return scores
+
+    def vectors(self, X: Inputs) -> Array:
+        return self.prepare(X).vectors
 
     def evidence(self, X: Inputs, nodes: list[int]) -> list[Evidence]:
         return self.stack.evidence(self.prepare(X), nodes)

@@ -1,9 +1,11 @@
 """`target_precision` is a promise; and the held-out rows on which it rests."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import COPIES, catalogue, precision_of, shop
+from helpers import COPIES, NETWORK_ALONE, catalogue, precision_of, shop
 from scipy.stats import binomtest, norm
 
 from skhtc import LocalPerNodeLinear
@@ -102,6 +104,8 @@ def test_recalibrating_follows_a_drift_without_changing_the_model(make):
 
 def test_a_small_training_set_is_calibrated_and_used_whole(neural):
     texts, labels = shop(30, noise=0.3)
+    if "mentions" in neural().get_params():  # held-out rows would also weigh PeerHTC's scorers
+        neural = partial(neural, **NETWORK_ALONE)
     clf = neural(validation_fraction="auto").fit(texts, labels)
     raw = neural(validation_fraction=0).fit(texts, labels)
     others, true = shop(100, seed=1, noise=0.3)

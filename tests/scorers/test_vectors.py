@@ -4,8 +4,8 @@ from scipy import sparse
 from sklearn import kernel_ridge
 
 from skhtc._graph.names import in_the_singular, parts_of
-from skhtc._scorers.cosines import nearest_products, products
 from skhtc._scorers.kernel_ridge import KernelRidge
+from skhtc._utils.cosines import nearest_products, products
 from skhtc._utils.vectors import unit
 
 

@@ -42,9 +42,14 @@ def outline_text(
     return _outline_cells(tables, lines, options, faults)
 
 
+def read_workbook(file: Path) -> dict[str, Rows]:
+    engine = "openpyxl" if file.suffix.lower() in (".xlsx", ".xlsm") else None
+    frames = pd.read_excel(file, None, header=None, dtype=str, na_filter=False, engine=engine)
+    return {name: _tidy(dict(enumerate(f.to_numpy().tolist(), 1))) for name, f in frames.items()}
+
+
 def read_sheet(file: Path, sheet: str | None, options: Options) -> Rows:
-    frames = pd.read_excel(file, None, header=None, dtype=str, na_filter=False, engine="openpyxl")
-    tables = {name: _tidy(dict(enumerate(f.to_numpy().tolist(), 1))) for name, f in frames.items()}
+    tables = read_workbook(file)
     filled = [name for name, table in tables.items() if table]
     # Sheets of notes often come with the one that counts.
     with_header = [name for name in filled if _find_header(tables[name], options)]

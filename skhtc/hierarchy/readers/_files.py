@@ -57,12 +57,16 @@ def read_outline(
     encoding: str,
 ) -> Outline:
     file = Path(file).expanduser()
-    if file.stat().st_size > MAX_FILE_BYTES:
-        raise ValueError(f"{file} is larger than the limit of {MAX_FILE_BYTES:,} bytes.")
+    check_size(file)
     try:
         return read_or_advise(*_open(file, delimiter, sheet, encoding, options), options)
     except (ValueError, zipfile.BadZipFile, RecursionError) as error:
         raise ValueError(f"Cannot read {file.name}. {error}") from None
+
+
+def check_size(file: Path) -> None:
+    if file.stat().st_size > MAX_FILE_BYTES:
+        raise ValueError(f"{file} is larger than the limit of {MAX_FILE_BYTES:,} bytes.")
 
 
 def outline_frame(frame: Any, options: Options) -> Outline:
@@ -90,7 +94,7 @@ def _open(
     if suffix in _UNSUPPORTED.split():
         raise ValueError(f"The {suffix} format is not supported. {_SUPPORTED}")
     kind = _FORMATS.get(suffix, "text")
-    text = "" if kind == "xlsx" else _read_text(file, encoding)
+    text = "" if kind == "xlsx" else read_text(file, encoding)
     if kind in ("text", "by content"):
         kind = next((k for k, opening in _OPENINGS.items() if opening.match(text[:5000])), kind)
     if kind == "by content" or (kind == "xml" and "rdf-syntax-ns" not in text):
@@ -129,7 +133,7 @@ def _relate_concepts(records: Records, options: Options) -> Outline:
     return relate(records, options)
 
 
-def _read_text(file: Path, encoding: str) -> str:
+def read_text(file: Path, encoding: str) -> str:
     try:
         text = file.read_text("utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding)
     except UnicodeError:

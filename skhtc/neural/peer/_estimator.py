@@ -323,7 +323,7 @@ class PeerHTCClassifier(NeuralClassifier):
             decisions = decisions.calibrated_like(earlier.decisions, *earlier.pairs)
         return model, decisions.after(earlier.decisions), held_out
 
-    def _answers_every_leaf(self) -> bool:
+    def _reads_names(self) -> bool:
         return self.head == "tied"
 
     @property

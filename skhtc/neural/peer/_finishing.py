@@ -13,7 +13,8 @@ from skhtc._labels.training_set import TrainingSet
 from skhtc._scorers.corpus import build_corpus, sample_of_pool
 from skhtc._scorers.label_texts import LabelTexts
 from skhtc._scorers.names import LabelEmbeddings
-from skhtc._stacking.fitting import Fold, fit_stack, score_folds, with_costly_scorer
+from skhtc._stacking.fitting import fit_stack, score_folds, with_costly_scorer
+from skhtc._stacking.folds import Fold
 from skhtc._stacking.scorer import Corpus, Documents, Scorer
 from skhtc._stacking.stack import Stack
 from skhtc._tfidf.tfidf import NoTermsError
@@ -74,23 +75,26 @@ class Finishing:
         else:
             stack, folds = self._earlier_stack(corpus, kinds, earlier)
         model.features, model.stack = corpus.features, stack
-        return corpus.documents.vectors, score_folds(stack, folds, plan, query, model.n_threads)
+        return corpus.documents.vectors, score_folds(stack, folds, plan, query)
 
     def _fitted_stack(self, corpus: Corpus, kinds: list[type[Scorer]]) -> tuple[Stack, list[Fold]]:
         validation = None if self.run.validation is None else self._held_out
         stack, _, folds = fit_stack(corpus, kinds, self.run.plan, validation)
         for fold in folds:
             fold.documents.network_scores = self._held_out.network_scores
-        return with_costly_scorer(stack, corpus, NetworkScores(corpus.space), folds), folds
+        return with_costly_scorer(stack, corpus, NetworkScores(corpus.space), folds)
 
     def _earlier_stack(
         self, corpus: Corpus, kinds: list[type[Scorer]], earlier: WarmStartState
     ) -> tuple[Stack, list[Fold]]:
         plan, folds = self.run.plan, []
         if plan:
-            scorers = earlier.stack(corpus, kinds, plan.folds).scorers
-            labels = plan.source.labels_of(plan.rows)
-            folds.append(Fold(scorers, corpus.with_terms(self._held_out), labels))
+            stack, labels = (
+                earlier.stack(corpus, kinds, plan.folds),
+                plan.source.labels_of(plan.rows),
+            )
+            documents = corpus.with_terms(self._held_out)
+            folds.append(Fold(stack.scorers, documents, labels, stack.n_listed))
         return earlier.stack(corpus, kinds, []), folds
 
     @cached_property

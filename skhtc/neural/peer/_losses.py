@@ -20,17 +20,27 @@ NEIGHBOUR_SHARPNESS = 20.0  # times a cosine
 NEIGHBOUR_CREDIT_POWER = 4  # of the share of its path that an exemplar has in common with a text
 
 
-def weighted_nodes(importance: sparse.csr_array, hardware: Hardware) -> Loss:
-    return lambda output, rows: weighted_bce(output[0], hardware.tensor(importance[rows].toarray()))
+def weighted_nodes(importance: sparse.csr_array, data: TrainingSet, hardware: Hardware) -> Loss:
+    importance = sparse.csr_array(importance.multiply(data.targets(data.space)))
+    descendants = data.graph.lineage.T.tocsr()
+
+    def loss(output: Output, rows: Array) -> Tensor:
+        logits = output[0]
+        if data.partial.nnz:  # nothing is known below such a label
+            is_unknown = (data.partial[rows] @ descendants) > data.indicator[rows]
+            logits = logits.masked_fill(hardware.tensor(is_unknown.toarray()), -1e4)
+        return weighted_bce(logits, hardware.tensor(importance[rows].toarray()))
+
+    return loss
 
 
 def weighted_paths(
     importance: sparse.csr_array, data: TrainingSet, paths: Paths, hardware: Hardware
 ) -> Loss:
     """For one label a document: the log-loss of the label, plus the mean of its path's nodes."""
-    labels = data.most_specific.indices
-    columns = np.searchsorted(data.space.candidates, labels)
-    label_weights = importance[np.arange(len(data)), labels]
+    # A partial label has only the second term, which is its marginal likelihood.
+    columns = data.assigned[:, data.space.candidates].argmax(axis=1).astype(np.int64)
+    label_weights = importance.multiply(data.assigned).sum(axis=1)
 
     def loss(output: Output, rows: Array) -> Tensor:
         log_probabilities = paths(output[0])

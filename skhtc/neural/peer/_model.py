@@ -42,7 +42,7 @@ from skhtc.neural.peer._tied_head import TiedHead
 from skhtc.neural.peer.paper._head import FLATTENED_LAYERS, FlattenedHead
 from skhtc.neural.peer.paper._label_encoder import LabelEncoder
 
-_TOKENS_A_TURN, _ENTRIES_A_TURN = 2**15, 2**23
+_TOKENS_A_TURN, _ENTRIES_A_TURN, _TEXTS_A_TURN = 2**15, 2**23, 256
 
 
 @dataclass(kw_only=True)
@@ -183,6 +183,10 @@ class PeerModel(NeuralModel):
     @fork_safe
     def _read(self, X: Inputs) -> Documents:
         return self._documents(self.tokenizer(self.texts(X)), X)
+
+    def vectors(self, X: Inputs) -> Array:
+        turns = (slice(start, start + _TEXTS_A_TURN) for start in range(0, len(X), _TEXTS_A_TURN))
+        return np.vstack([self._read(X.take(rows)).vectors for rows in turns])
 
     @property
     def evidence_basis(self) -> str:

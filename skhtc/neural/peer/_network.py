@@ -83,22 +83,24 @@ class PeerNetwork(Network):
     @torch.compiler.disable
     def labels(self) -> Tensor:
         """H*. The label encoder runs once in a period of training batches, and once outside."""
-        if self._settled_labels is not None:
-            return self._settled_labels
+        if not self.training:
+            return self._settled()
         refined = self._refined
         if self._n_batches % self._period == 0:
             refined = self.label_encoder(self.embeddings)
         self._refined, self._n_batches = refined.detach(), self._n_batches + 1
-        labels = self.head.embed(self.embeddings, refined)
-        if not self.training:
-            self._settled_labels = labels.detach()
-        return labels
+        return self.head.embed(self.embeddings, refined)
+
+    def _settled(self) -> Tensor:
+        """In float32, as later passes may use another precision than this one."""
+        if self._settled_labels is None:
+            with torch.no_grad(), torch.autocast(self.embeddings.device.type, enabled=False):
+                refined = self.label_encoder(self.embeddings)
+                self._settled_labels = self.head.embed(self.embeddings, refined)
+        return self._settled_labels
 
     def label_embeddings(self) -> Array:
-        with torch.no_grad():
-            labels = self.eval().labels().float().cpu().numpy()
-        self.eval()  # forgets them, as the next pass may use another precision
-        return labels
+        return self.eval().labels().cpu().numpy()
 
     def trained_weights(self) -> Weights:
         frozen = {name for name, weights in self.named_parameters() if not weights.requires_grad}
@@ -158,6 +160,8 @@ class PeerNetwork(Network):
     def node_scores(self, *inputs: Tensor, query: Query) -> SparseRows:
         scores, nodes = self.label_scores(*inputs)[0], self.space.candidates
         if self.space.multilabel:
-            nodes = np.flatnonzero(self.space.n_candidates_under)
+            nodes = (
+                nodes if self.space.by_assignment else np.flatnonzero(self.space.n_candidates_under)
+            )
             scores = nn.functional.logsigmoid(scores[:, nodes])
         return query.select(scores.cpu().numpy(), nodes, self.space)

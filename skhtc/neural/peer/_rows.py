@@ -6,9 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from skhtc._labels.exemplars import choose_exemplars
-from skhtc._labels.training_set import TrainingSet
+from skhtc._labels.training_set import NO_ROW, TrainingSet
 from skhtc._scorers.label_texts import LabelTexts
-from skhtc._scorers.prototypes import NO_ROW
 from skhtc._utils.ragged import Array
 from skhtc.neural._settings import Run
 from skhtc.neural.peer import _settings as auto
@@ -47,7 +46,7 @@ class TrainingRows:
         if self.settings.head != "tied":
             return data
         label_texts, texts, columns = LabelTexts.of(space), [], []
-        counts = data.most_specific.sum(axis=0)[space.candidates]
+        counts = data.assigned.sum(axis=0)[space.candidates]
         for column in np.flatnonzero(counts < auto.ENOUGH_DOCUMENTS):
             name, context = label_texts.phrasings[column][0], label_texts.contexts[column]
             described = label_texts.descriptions[column][: auto.MAX_DESCRIPTIONS]
@@ -75,5 +74,5 @@ class TrainingRows:
             exemplars = choose_exemplars(data.strata, self.settings.n_exemplars, run.seed)
             directions = vectors[exemplars]
         is_held_out = ~np.isin(np.arange(len(data)), run.rows)
-        documents = data.fingerprints, data.most_specific, is_held_out
+        documents = data.fingerprints, data.assigned, is_held_out
         return self.absent.followed_by(TrainingRecord(*documents, exemplars, directions))

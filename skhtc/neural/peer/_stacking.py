@@ -10,7 +10,8 @@ from skhtc._graph.graph import Graph
 from skhtc._inputs.inputs import Evidence
 from skhtc._labels.space import LabelSpace
 from skhtc._scorers.linear import FLOOR, SCALE, TermClassifier
-from skhtc._stacking.scorer import Documents, Prior, Scorer, Signals, Weights
+from skhtc._stacking.scorer import Documents, Prior, Scorer, Weights
+from skhtc._stacking.signals import Signals
 from skhtc._storage.fields import Stored, stored
 from skhtc._utils.ragged import Array
 
@@ -72,7 +73,7 @@ class EarlierTerms(Scorer):
         by_node = np.full((len(documents), len(earlier.graph) + 1), np.nan)
         best = earlier.scorer.scale * own.familiarity[:, None]
         by_node[:, earlier.space.candidates] = own.of_labels["linear_terms"] + best
-        _fill_in(signals.of_labels, by_node[:, self.positions[self.space.candidates]])
+        _fill_in(signals.of_labels, signals.pick(by_node[:, self.positions[self.space.candidates]]))
         signals.of_labels["choices"] = np.zeros(len(self.space.candidates))
         if self.space.multilabel:
             by_node[:, :-1] = own.of_nodes["linear_terms"]

@@ -89,7 +89,7 @@ class PeerStages:
     def _exemplars(self) -> tuple[Array, Array]:
         """Their rows, in order, and the columns of their labels."""
         trainer = self.trainer
-        pairs = trainer.data.most_specific[trainer.rows][:, self.model.space.candidates].tocoo()
+        pairs = trainer.data.assigned[trainer.rows][:, self.model.space.candidates].tocoo()
         kept = choose_exemplars(
             pairs.col, self.n_exemplars or DOCUMENTS_IN_A_CENTROID, trainer.seed
         )
@@ -127,7 +127,7 @@ class PeerStages:
         if self.model.sums_paths:
             loss = weighted_paths(beta, data, network.paths, hardware)
         else:
-            loss = weighted_nodes(beta, hardware)
+            loss = weighted_nodes(beta, data, hardware)
         if network.exemplars is not None:
             loss = with_neighbours(loss, network.exemplars, self._exemplars[0], data, hardware)
         trained = {name: p for name, p in network.named_parameters() if p.requires_grad}

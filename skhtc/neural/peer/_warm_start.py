@@ -116,7 +116,7 @@ class WarmStartState:
             if isinstance(scorer, TermClassifier | EarlierTerms) and TermClassifier in kinds:
                 scorers.append(EarlierTerms.of(scorer, space, positions))
             elif type(scorer) in kinds:
-                scorers += type(scorer).fit_folds(corpus, folds)[:1]
+                scorers.append(next(type(scorer).fit_folds(corpus, folds)))
             elif isinstance(scorer, NetworkScores):
                 scorers.append(replace(scorer, space=space))
         dropped = {n for s in earlier.scorers for n in s.priors} - {
@@ -124,7 +124,8 @@ class WarmStartState:
         }
         stacker = earlier.stacker.without(dropped)
         stacker = replace(stacker, space=space, offsets=catch_all_offsets(space))
-        return replace(earlier, scorers=scorers, stacker=stacker)
+        n_listed = earlier.n_listed if space.is_large else None
+        return replace(earlier, scorers=scorers, stacker=stacker, n_listed=n_listed)
 
     def counted_in(self, data: TrainingSet) -> TrainingSet:
         labels = self.absent.labels[np.diff(self.absent.labels.indptr) > 0]
@@ -170,8 +171,8 @@ class WarmStartState:
         record = self._record
         codes = np.random.default_rng(0).integers(2**62, size=len(self.graph), dtype=np.uint64)
         studied = (record.fingerprints + record.labels @ codes)[~record.is_held_out]
-        is_new = ~np.isin(data.sketch.fingerprints + data.most_specific @ codes, studied)
-        is_new[n_documents:] = data.most_specific[n_documents:] @ self._is_new_node
+        is_new = ~np.isin(data.sketch.fingerprints + data.assigned @ codes, studied)
+        is_new[n_documents:] = data.assigned[n_documents:] @ self._is_new_node
         new, old = rows[is_new[rows]], rows[~is_new[rows]]
         if len(new) == 0:
             return rows

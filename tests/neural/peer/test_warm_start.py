@@ -76,9 +76,7 @@ def test_it_studies_what_is_new_and_never_calibrates_on_what_it_has_learned(peer
     first = trainers[-1]
     labels[first.rows[0]] = next(label for label in Y if label != labels[first.rows[0]])
     clf.fit(texts[::-1], labels[::-1])
-    studied, held_out = (
-        1099 - rows for rows in (trainers[-1].rows, trainers[-1].plan.rows)
-    )
+    studied, held_out = (1099 - rows for rows in (trainers[-1].rows, trainers[-1].plan.rows))
     assert set(held_out) > set(first.plan.rows) and not set(held_out) & set(first.rows)
     assert set(studied) >= {first.rows[0], *range(1000, 1100)} - set(held_out)
     assert len(studied) < 400 and clf.calibrated_

@@ -1,5 +1,7 @@
 """Products of vectors. Unlike BLAS, these add up each one in the same order in any batch."""
 
+from typing import Any
+
 import numpy as np
 
 from skhtc._utils.kernels import summing_kernel
@@ -11,15 +13,28 @@ _ROWS_IN_CACHE = 16
 
 @summing_kernel
 def products(rows: Array, others: Array) -> Array:
-    """``rows @ others.T``, of C-contiguous float32 arrays."""
+    """``rows @ others.T``, of C-contiguous float32 arrays. `others` may be 8-bit codes."""
     result = np.empty((len(rows), len(others)), np.float32)
     for start in range(0, len(rows), _ROWS_IN_CACHE):
         for other in range(len(others)):
             for row in range(start, min(start + _ROWS_IN_CACHE, len(rows))):
                 total = np.float32(0)
                 for k in range(rows.shape[1]):
-                    total += rows[row, k] * others[other, k]
+                    total += rows[row, k] * np.float32(others[other, k])
                 result[row, other] = total
+    return result
+
+
+@summing_kernel
+def listed_products(rows: Array, others: Array, listed: Array) -> Array:
+    """Each row's products with the others that it lists."""
+    result = np.empty(listed.shape, np.float32)
+    for row in range(len(rows)):
+        for place in range(listed.shape[1]):
+            total, other = np.float32(0), listed[row, place]
+            for k in range(rows.shape[1]):
+                total += rows[row, k] * others[other, k]
+            result[row, place] = total
     return result
 
 
@@ -46,3 +61,26 @@ def nearest_products(
                     if total > highest[row, rank]:
                         highest[row, rank], total = total, highest[row, rank]
     return nearest, highest
+
+
+def listed_sparse_products(rows: Any, others: Any, listed: Array) -> Array:
+    """As `listed_products`, of CSR matrices."""
+    pairs = ((m.indptr, m.indices, m.data) for m in (rows, others))
+    return _listed_sparse_products(*pairs, listed, np.zeros(rows.shape[1], np.float32))
+
+
+@summing_kernel
+def _listed_sparse_products(
+    rows: tuple[Array, ...], others: tuple[Array, ...], listed: Array, spread_out: Array
+) -> Array:
+    (indptr, columns, values), (starts, other_columns, other_values) = rows, others
+    result = np.zeros(listed.shape, np.float32)
+    for row in range(len(listed)):
+        for k in range(indptr[row], indptr[row + 1]):
+            spread_out[columns[k]] = values[k]
+        for place in range(listed.shape[1]):
+            for k in range(starts[listed[row, place]], starts[listed[row, place] + 1]):
+                result[row, place] += spread_out[other_columns[k]] * other_values[k]
+        for k in range(indptr[row], indptr[row + 1]):
+            spread_out[columns[k]] = 0
+    return result
