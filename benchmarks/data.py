@@ -14,6 +14,7 @@ from skhtc import Hierarchy
 SHORT_SETS = ["clinc150", "naics2012", "onet_titles", "mwpd_products"]
 LONG_SETS = ["wos_sample", "reuters21578", "20newsgroups", "arxiv2025"]
 SETS = SHORT_SETS + LONG_SETS
+POOL = 4000  # the rows among which few are labelled
 DEV_ROWS = 1500  # of the training set, where there is no dev file
 
 
@@ -76,14 +77,14 @@ def unseen_leaves(hierarchy: Hierarchy) -> set[Any]:
     return set(leaves[: len(leaves) // 10].tolist())
 
 
-def taxonomy(folder: Path, name: str) -> Hierarchy:
+def taxonomy(folder: Path, name: str, *, described: bool = True) -> Hierarchy:
     """The hierarchy of all labels in any split, with the definitions if the set has them."""
     if name == "finna_stw":
         stw = Hierarchy.read(Path(os.environ["SKHTC_TAXONOMIES"], "stw-skos.ttl"))
         return stw.with_assignable(node for node in stw if "/descriptor/" in str(node))
     rows = [row for split in splits_of(folder, name) for row in read_rows(folder, name, split)]
     hierarchy = Hierarchy.from_paths(path for row in rows for path in row["paths"])
-    if not (folder / name / "nodes.jsonl.xz").exists():
+    if not (described and (folder / name / "nodes.jsonl.xz").exists()):
         return hierarchy
     nodes = read_rows(folder, name, "nodes")
     definitions = {" > ".join(node["path"]): node["description"] for node in nodes}

@@ -7,6 +7,7 @@ from skhtc._utils.global_state import keeping_global_state
 
 with keeping_global_state():
     from skhtc import datasets, metrics, model_selection
+    from skhtc._precompiling import precompile
     from skhtc._tfidf.text_features import TextFeatures
     from skhtc._version import __version__
     from skhtc.base._explanation import Explanation
@@ -46,6 +47,7 @@ __all__ = [
     "load",
     "metrics",
     "model_selection",
+    "precompile",
     "prediction_table",
     "read_review_sheet",
     "rows_to_label",

@@ -8,7 +8,7 @@ from contextlib import nullcontext
 from typing import Any
 from unittest.mock import patch
 
-from benchmarks.data import SETS, taxonomy, train_and, unseen_leaves
+from benchmarks.data import POOL, SETS, taxonomy, train_and, unseen_leaves
 from benchmarks.measuring import Table
 from benchmarks.models import add_choices, make
 from skhtc._scorers.corpus import SCORERS
@@ -21,7 +21,7 @@ SIZES = {
     "All labels": None,
     "A tenth unseen": 4000,
 }
-POOL, TEST_ROWS = 4000, 1500
+TEST_ROWS = 1500
 
 
 def constant(name: str, value: Any) -> Any:
@@ -95,7 +95,7 @@ def changes(options: Any, model: str, name: str, size: str, switches: dict) -> d
 
     def fit_once(*arguments: Any) -> Any:
         fitted[:] = fitted or fit_scorers(*arguments)
-        return fitted
+        return iter(fitted)
 
     def score(switch: Any, *, shares_scorers: bool) -> float:
         sharing = patch.object(fitting, "fit_scorers", fit_once if shares_scorers else fit_scorers)

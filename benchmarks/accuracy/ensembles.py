@@ -4,8 +4,6 @@ from argparse import ArgumentParser
 from typing import Any
 from unittest.mock import patch
 
-import numpy as np
-
 from benchmarks.data import (
     SETS,
     taxonomy,
@@ -13,6 +11,7 @@ from benchmarks.data import (
 )
 from benchmarks.measuring import Cells, Table
 from benchmarks.models import ENSEMBLES, add_choices, make
+from skhtc.metrics import f1_at_k
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -27,8 +26,7 @@ def measure(options: Any, model: str, name: str) -> Cells:
     def score(clf: Any) -> float:
         if name != "finna_stw":
             return clf.score(texts, true)
-        pairs = zip(clf.predict_top_k(texts, 5)[0], true, strict=True)
-        return np.mean([2 * len(own & set(top)) / (5 + len(own)) for top, own in pairs])
+        return f1_at_k(true, clf.predict_top_k(texts, 5), hierarchy=hierarchy)
 
     members = [make(member, options, hierarchy=hierarchy) for member in ENSEMBLES[model]]
     cells = {m: score(clf.fit(*train)) for m, clf in zip(ENSEMBLES[model], members, strict=True)}

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.data import (
+    POOL,
     SHORT_SETS,
     taxonomy,
     train_and,
@@ -15,7 +16,7 @@ from benchmarks.measuring import Table
 from benchmarks.models import ENSEMBLES, add_choices, make
 
 SAMPLES = ["No labels", "100 least sure", "300 least sure", "300 of a third", "The same, no pool"]
-POOL, TEST_ROWS, SEED_OF_THE_THIRD = 4000, 1000, 2
+TEST_ROWS, SEED_OF_THE_THIRD = 1000, 2
 
 
 def add_arguments(parser: ArgumentParser) -> None:

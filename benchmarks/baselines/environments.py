@@ -9,6 +9,8 @@ from pathlib import Path
 INSTALLS = {
     "hiclass": [["hiclass==5.0.8"]],
     "pecos": [["--no-deps", "libpecos==1.2.8"], ["numpy<2", "scipy<1.14", "scikit-learn"]],
+    "annif": [["annif[omikuji]==1.5.0"]],
+    "scikit-activeml": [["scikit-activeml"]],
     "napkinxc": [["napkinxc==0.7.2", "scikit-learn"]],
     "libmultilabel": [["libmultilabel==0.10.0"]],
 }

@@ -5,7 +5,6 @@ from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from skhtc._graph.graph import Graph
 from skhtc._graph.names import in_context, in_the_singular, is_catch_all, readable_names
@@ -37,21 +36,30 @@ class LabelTexts(NamedTuple):
             [text if is_synonym(text) or not name else f"{name}: {text}" for text in texts]
             for name, texts in zip(names, (graph.descriptions[n] for n in labels), strict=True)
         ]
+        if space.is_large:
+            return cls._briefly(space, names, readable, descriptions)
         contexts = [in_context(label, readable, graph) for label in labels]
-        if space.is_large:  # one text a label, as encoding is then most of a fit
-            is_shared = pd.Index(names).duplicated(keep=False)
-            heads = [
-                c if shared or not n else n
-                for n, c, shared in zip(names, contexts, is_shared, strict=True)
-            ]
-            phrasings = [
-                [_in_one_text(h, graph.descriptions[n])] for h, n in zip(heads, labels, strict=True)
-            ]
-            return cls(space, names, phrasings, [""] * len(labels), [[]] * len(labels))
         phrasings = [[name] for name in names]
         if np.mean([name.isascii() for name in names]) >= MIN_ASCII_SHARE:
             phrasings = [_rephrase(name) if name else [""] for name in names]
         return cls(space, names, phrasings, contexts, descriptions)
+
+    @classmethod
+    def _briefly(
+        cls, space: LabelSpace, names: list[str], readable: list[str], descriptions: list[list[str]]
+    ) -> "LabelTexts":
+        """Encoding is most of a large hierarchy's fit, so a label gets one text of its own.
+
+        A definition is a second, and siblings share their context.
+        """
+        parents = space.graph.first_parent[space.candidates].tolist()
+        context_of = {parent: in_context(parent, readable, space.graph) for parent in set(parents)}
+        phrasings, definitions = [], []
+        for name, texts in zip(names, descriptions, strict=True):
+            synonyms = list(filter(is_synonym, texts))[:SYNONYMS_IN_ONE_TEXT]
+            phrasings.append([", ".join(filter(None, [name, *synonyms]))])
+            definitions.append([text for text in texts if not is_synonym(text)][:1])
+        return cls(space, names, phrasings, [context_of[parent] for parent in parents], definitions)
 
     def to_encode(self) -> list[str]:
         lists = *self.phrasings, self.contexts, *self.descriptions
@@ -83,9 +91,3 @@ def is_synonym(description: str) -> bool:
 
 def _rephrase(name: str) -> list[str]:
     return [in_the_singular(name), *(template.format(name) for template in TEMPLATES)]
-
-
-def _in_one_text(name: str, descriptions: tuple[str, ...]) -> str:
-    synonyms = [text for text in descriptions if is_synonym(text)][:SYNONYMS_IN_ONE_TEXT]
-    definitions = [text for text in descriptions if not is_synonym(text)][:1]
-    return ": ".join(filter(None, [", ".join(filter(None, [name, *synonyms])), *definitions]))

@@ -21,6 +21,7 @@ SHARPNESS = 2.25
 BALANCE = 0.25  # how far a label that attracts many texts is held back
 HALFWAY_SIZE = 30  # the texts with which a label moves half as far as it can
 MAX_STEP = 4.0
+HALFWAY_LABELLED = 50  # rows, with which it is half as long: self-training then takes over
 # The mean best match at which names count as telling nothing about the texts, and as telling.
 NAME_SIMILARITIES = (2.1, 2.5)
 
@@ -31,6 +32,7 @@ def with_adapted_names(corpus: Corpus, pool: Documents) -> Corpus:
     matches = _match(corpus, pool)
     # Names that are little more than codes would only be moved towards noise.
     step = np.interp(matches.max(axis=1).mean(), NAME_SIMILARITIES, [0, MAX_STEP])
+    step /= 1 + corpus.data.can_judge.sum() / HALFWAY_LABELLED
     for number in range(N_ROUNDS):
         shares = softmax(SHARPNESS * (_match(corpus, pool) if number else matches))
         for _ in range(N_SINKHORN_STEPS):

@@ -16,7 +16,7 @@ from skhtc._storage.fields import stored
 from skhtc._utils.cosines import COSINE_SCALE, products
 from skhtc._utils.ragged import Array, offsets
 from skhtc._utils.selection import top_columns
-from skhtc._utils.vectors import centred, in_eight_bits, shrunk_mean, unit
+from skhtc._utils.vectors import centred, in_eight_bits, lengths_of, shrunk_mean, unit
 
 # The parts of a label's embedding, beside its name at 1.
 CONTEXT_WEIGHT = 0.5  # the name followed by its ancestors'
@@ -32,18 +32,19 @@ class LabelEmbeddings(NamedTuple):
     @classmethod
     def of(cls, texts: LabelTexts, vectors: Array) -> "LabelEmbeddings":
         """`vectors` are those of ``texts.to_encode()``."""
-        vector_of = dict(zip(texts.to_encode(), vectors.astype(np.float32), strict=True))
+        vector_of = dict(zip(texts.to_encode(), vectors, strict=True))
         return cls(texts, vector_of | {"": np.zeros(vectors.shape[1], dtype=np.float32)})
 
     def of_labels(self) -> Array:
         """(n_labels, width): unit vectors, or zeros where nothing is written."""
         texts = self.texts
-        if texts.space.is_large:
-            return np.array([self.vector_of[text] for (text,) in texts.phrasings])
-        names = np.array([self._sum(own) / len(own) for own in texts.phrasings])
-        contexts = np.array([self.vector_of[context] for context in texts.contexts])
-        descriptions = unit(np.array(list(map(self._sum, texts.descriptions))))
-        return unit(names + CONTEXT_WEIGHT * contexts + DESCRIPTION_WEIGHT * descriptions)
+        vectors = np.array([self._sum(own) / len(own) for own in texts.phrasings])
+        parts = zip(vectors, texts.contexts, texts.descriptions, strict=True)
+        for vector, context, descriptions in parts:
+            vector += CONTEXT_WEIGHT * self._sum([context])
+            if descriptions:
+                vector += DESCRIPTION_WEIGHT * unit(self._sum(descriptions))
+        return unit(vectors, out=vectors)
 
     def of_synonyms(self) -> list[list[Array]]:
         synonyms = (filter(is_synonym, own) for own in self.texts.descriptions)
@@ -76,20 +77,22 @@ class Names(Scorer):
         space, vectors = corpus.space, corpus.label_documents.vectors
         own = centred(vectors, CENTRING).astype(np.float32, copy=False)
         subtrees = unit(space.paths.T @ own)
-        of_path = PATH_WEIGHT * (space.path_shares @ subtrees) * own.any(axis=1, keepdims=True)
+        of_path = space.path_shares.astype(np.float32) @ subtrees
+        of_path *= np.float32(PATH_WEIGHT) * own.any(axis=1, keepdims=True)
+        own += of_path
         # Or a label that closely resembles its relatives would be favoured for every text.
-        lengths = np.linalg.norm(own + of_path, axis=1, keepdims=True)
+        lengths = lengths_of(own)
         mean_length = lengths.sum() / max(np.count_nonzero(lengths), 1)
         scales = mean_length / np.where(lengths > 0, lengths, 1) / (1 + PATH_WEIGHT)
 
         lists = corpus.label_embeddings.of_synonyms()
         counts = list(map(len, lists))
-        synonyms = np.array(list(chain.from_iterable(lists))).reshape(-1, own.shape[1])
+        synonyms = np.array(list(chain.from_iterable(lists)), np.float32).reshape(-1, own.shape[1])
         synonyms = unit(synonyms - CENTRING * shrunk_mean(vectors))
         owners = np.repeat(np.arange(len(own)), counts)
         return cls(
             space,
-            directions=(scales * (own + of_path)).astype(np.float32),
+            directions=np.multiply(own, scales, out=own, casting="same_kind"),
             synonym_starts=offsets(counts),
             synonyms=(scales[owners] * (synonyms + of_path[owners])).astype(np.float32),
         )

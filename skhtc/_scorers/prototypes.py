@@ -75,36 +75,38 @@ class Prototypes(Scorer):
         sample = np.sort(shuffled[:MAX_ROWS_TO_WHITEN])
         mean = shrunk_mean(vectors[sample])
         plain = unit(vectors[sample] - mean)
-        plain_names = centred(corpus.label_documents.vectors).astype(np.float32)
-        plain_centroids = unit(labels[sample].T @ plain + NAME_AS_DOCUMENTS * plain_names)
+        plain_names = centred(corpus.label_documents.vectors)
         whitening = _within_class_whitening(plain, labels[sample], plain_names)
 
         def whiten(rows: Array) -> Array:
             return unit((vectors[rows] - mean) @ whitening.T)
 
-        names = unit(plain_names @ whitening.T)
-        sums = NAME_AS_DOCUMENTS * names
+        names, regression = unit(plain_names @ whitening.T), None
+        if not corpus.space.is_large:  # where it gains too little for its time and memory
+            targets = unit(labels[sample].T @ plain + NAME_AS_DOCUMENTS * plain_names)
+            landmarks = shuffled[:MAX_LANDMARKS]
+            regression = KernelRidge.fit(whiten(landmarks), labels[landmarks], names, targets, seed)
+        sums = np.multiply(names, NAME_AS_DOCUMENTS, out=plain_names)
+        documented = np.unique(labels.indices)
         for rows in np.array_split(used, 1 + len(used) // _ROWS_AT_ONCE):
-            sums += labels[rows].T @ whiten(rows)
+            sums[documented] += labels[rows][:, documented].T @ whiten(rows)
         pairs = labels.tocoo()
         kept = choose_exemplars(pairs.col, MAX_EXEMPLARS_PER_LABEL, seed)
         kept = kept[np.argsort(pairs.col[kept], kind="stable")]
         exemplars = whiten(pairs.row[kept])
         codes, scales = in_eight_bits(exemplars)
-        landmarks, source_rows = shuffled[:MAX_LANDMARKS], corpus.data.source_rows
+        source_rows = corpus.data.source_rows
         return cls(
             corpus.space,
             mean,
             whitening,
             names,
-            centroids=unit(sums),
+            centroids=unit(sums, out=sums),
             starts=offsets(np.bincount(pairs.col[kept], minlength=len(names))),
             codes=codes,
             scales=scales,
             rows=pairs.row[kept] if source_rows is None else source_rows[pairs.row[kept]],
-            regression=KernelRidge.fit(
-                whiten(landmarks), labels[landmarks], names, plain_centroids, seed
-            ),
+            regression=regression,
         )
 
     def _whiten(self, documents: Documents) -> Array:
@@ -144,6 +146,7 @@ class Prototypes(Scorer):
         of_labels["centroid"] = self.scale * centroid
         of_labels["nearest"] = self.scale * nearest
         of_labels["relatives"] = self.relatives_scale * relatives / signals.pick(space.path_lengths)
+        of_labels["kernel_ridge"] = np.zeros(len(self.names))
         if self.regression is not None:
             cosines = signals.products(self.regression.predict(vectors), self.regression.targets)
             of_labels["kernel_ridge"] = self.scale * cosines
@@ -164,6 +167,8 @@ class Prototypes(Scorer):
 
 def _within_class_whitening(vectors: Array, labels: sparse.csr_array, names: Array) -> Array:
     """(width, width): the inverse root of the shrunk covariance within labels, as in LDA."""
+    documented = np.unique(labels.indices)
+    labels, names = labels[:, documented], names[documented]
     centroids = (labels.T @ vectors + names) / (labels.sum(axis=0)[:, None] + 1)
     residuals = vectors - (labels @ centroids) / labels.sum(axis=1)[:, None]
     variances, axes = np.linalg.eigh((residuals.T @ residuals).astype(np.float64))

@@ -8,9 +8,14 @@ from skhtc._utils.ragged import Array
 ZEROS_IN_A_MEAN = 3
 
 
-def unit(vectors: Array) -> Array:
+def lengths_of(vectors: Array) -> Array:
+    """As a column. Unlike ``np.linalg.norm``, it makes no copy."""
+    return np.sqrt(np.einsum("...k,...k->...", vectors, vectors))[..., None]
+
+
+def unit(vectors: Array, out: Array | None = None) -> Array:
     """Each row at length 1, unless it is 0."""
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-9)
+    return np.divide(vectors, np.maximum(lengths_of(vectors), 1e-9), out=out)
 
 
 def shrunk_mean(vectors: Array) -> Array:
@@ -22,10 +27,14 @@ def shrunk_mean(vectors: Array) -> Array:
 def centred(vectors: Array, share: float = 1.0) -> Array:
     """Unit vectors without a share of their mean. Zeros stay zeros."""
     is_filled = vectors.any(axis=1, keepdims=True)
-    return unit(vectors - share * shrunk_mean(vectors)) * is_filled
+    moved = vectors - share * shrunk_mean(vectors)
+    moved *= is_filled
+    return unit(moved, out=moved)
 
 
 def in_eight_bits(vectors: Array) -> tuple[Array, Array]:
     """Codes, and the scale of each row."""
-    scales = np.maximum(np.abs(vectors).max(axis=1), 1e-9).astype(np.float32) / np.float32(127)
-    return np.rint(vectors / scales[:, None]).astype(np.int8), scales
+    peaks = np.maximum(vectors.max(axis=1, initial=1e-9), -vectors.min(axis=1, initial=0))
+    scales = peaks.astype(np.float32) / np.float32(127)
+    codes = vectors / scales[:, None]
+    return np.rint(codes, out=codes).astype(np.int8), scales
