@@ -67,7 +67,7 @@ def gains(runs: pd.DataFrame, metric: str) -> pd.Series:
     differences = table.sub(table["Neither"], axis=0)
     margins = stats.t.ppf(0.975, len(table) - 1) * differences.sem()
     cells = differences.mean().map("{:+.1f}".format) + margins.map(" ± {:.1f}".format)
-    cells["Neither"] = f"{table['neither'].mean():.1f}"
+    cells["Neither"] = f"{table['Neither'].mean():.1f}"
     return cells
 
 

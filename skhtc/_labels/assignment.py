@@ -28,7 +28,7 @@ class Labels(NamedTuple):
             assigned = assigned + written
         return cls(indicator, in_columns(assigned, graph.is_final) if is_said else assigned)
 
-    def count(self, graph: Graph) -> Array:
+    def n_labels(self, graph: Graph) -> Array:
         """Each row's labels. An ancestor adds one only where it was said to be assignable."""
         labels = graph.most_specific(self.indicator)
         return np.diff((labels if graph.is_assignable is None else labels + self.assigned).indptr)

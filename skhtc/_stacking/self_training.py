@@ -17,7 +17,7 @@ SUREST_SHARE = 0.5  # of each label's guesses in the pool, that are kept
 
 
 def has_rows_to_guess(corpus: Corpus) -> bool:
-    return len(corpus.data) > 0 and (corpus.pool is not None or corpus.data.is_vague.any())
+    return len(corpus.data) > 0 and (corpus.pool is not None or bool(corpus.data.is_vague.any()))
 
 
 def with_guesses(corpus: Corpus, draft: Stack) -> Corpus:

@@ -58,8 +58,8 @@ class Stack(Stored):
     def _with_unlisted(self, listed: Scores, documents: Documents, query: Query) -> Scores:
         """All other labels are scored in full, and ranked below those of the shortlist."""
         space, head = self.stacker.space, listed.nodes
-        table = self.stacker.scores(signals_of(self.scorers, documents), EVERY_LABEL)
-        table = table.to_dense(len(space.graph))[:, space.candidates]
+        in_full = self.stacker.scores(signals_of(self.scorers, documents), EVERY_LABEL)
+        table = in_full.to_dense(len(space.graph))[:, space.candidates]
         places = head.row_ids, space.column_of[head.nodes]
         table[places] = -np.inf
         limits = head.values[head.indptr[1:] - 1]

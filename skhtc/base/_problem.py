@@ -63,7 +63,7 @@ def training_set(
     (indicator, assigned), graph = labels, codec.graph
     check.check_same_length(X=len(X), y=indicator.shape[0])
     weights = check.check_weights(sample_weight, len(X))
-    is_odd = ((n_labels := labels.count(graph)) != 1) & (weights > 0)
+    is_odd = ((n_labels := labels.n_labels(graph)) != 1) & (weights > 0)
     if multilabel != "auto" and not multilabel and is_odd.any():
         row = is_odd.argmax()
         raise ValueError(f"multilabel=False, but row {row} of y has {n_labels[row]} labels.")

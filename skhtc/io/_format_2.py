@@ -62,7 +62,7 @@ def _migrate_estimator(parts: Part, inputs: Part) -> None:
     tokens, decisions = vectors.get("tokens", features), parts["decisions"]
     curve = decisions["precision"] or {}
     for part in vectors, tokens, model, decisions, decisions["calibration"], curve:
-        part.update(_ADDED.get(part.get("kind"), {}))
+        part.update(_ADDED.get(part.get("kind", ""), {}))
     _migrate_features(features.get("terms", features), inputs)
     if model["kind"] == "semantic":
         parts["model"] = _semantic_stack(model)

@@ -60,7 +60,7 @@ class OutOfFold:
         )
         check.check_same_length(X=check.count_rows(X), y=labels.indicator.shape[0])
         self.given = labels.assigned + partial_labels(labels.indicator, self.codec.graph)
-        has_several = bool((labels.count(self.codec.graph) != 1).any())
+        has_several = bool((labels.n_labels(self.codec.graph) != 1).any())
         if not has_several:
             self.given = self.codec.graph.most_specific(labels.indicator)
         self.multilabel = has_several if asked == "auto" else bool(asked)

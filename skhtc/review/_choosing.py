@@ -72,7 +72,8 @@ def rows_to_label(
         vectors = centred(_vectors(estimator.predictor_, documents)).astype(np.float32)
         doubts = _doubts(estimator.predictor_, documents.take(slice(len(rows))))
         size = min(n - len(chosen), BATCH_SIZE)
-        picks = rows[cover(*np.split(vectors, [len(rows)]), doubts * np.sqrt(n_copies), size)]
+        of_rows, of_known = np.split(vectors, [len(rows)])
+        picks = rows[cover(of_rows, of_known, doubts * np.sqrt(n_copies), size)]
         is_open &= ~np.isin(fingerprints, fingerprints[picks])
         chosen = np.append(chosen, picks)
     return chosen

@@ -90,7 +90,7 @@ def prediction_table(
 
 
 def _by_partition(model: Any, X: Any, **options: Any) -> Any:
-    import dask
+    import dask.dataframe
 
     for name in "within", "exclude":
         if not (options[name] is None or isinstance(options[name], str | int | set | frozenset)):

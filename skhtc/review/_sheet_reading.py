@@ -96,8 +96,9 @@ def has_answers(file: Path) -> bool:
 def _open(file: Path, encoding: str) -> Sheet:
     check_size(file)
     is_workbook = file.suffix.lower() in _WORKBOOKS
+    faults: dict[str, str] = {}
     if is_workbook:
-        tables, faults = read_workbook(file), {}
+        tables = read_workbook(file)
     else:
         tables, faults = split_text(read_text(file, encoding), None)
     sheets = {name: sheet for name, rows in tables.items() if (sheet := _as_sheet(rows))}
