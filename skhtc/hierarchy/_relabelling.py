@@ -10,8 +10,9 @@ from scipy import sparse
 
 from skhtc._graph.graph import Graph
 from skhtc._graph.outline import Label, clean, clean_path
+from skhtc._labels.assignment import Labels, in_columns
 from skhtc._labels.codec import NO_LABEL, LabelCodec
-from skhtc._labels.encoding import encode, locate
+from skhtc._labels.encoding import locate, read_labels
 from skhtc._labels.form import ParsedY
 from skhtc._labels.parsing import parse_y
 from skhtc._utils.ragged import SparseRows
@@ -24,11 +25,13 @@ Targets = dict[str, int | None]
 def roll_up(graph: Graph, Y: Any, depth: int) -> Any:
     parsed = parse_y(Y, graph.sep)
     positions = locate(parsed, graph)
-    kept = encode(parsed, graph, positions) @ sparse.diags_array(graph.levels <= depth, dtype=bool)
+    closed, assigned = read_labels(parsed, graph, positions)
+    is_kept = graph.levels <= depth
+    kept = graph.most_specific(in_columns(closed, is_kept)) + in_columns(assigned, is_kept)
     codec = LabelCodec.like(parsed, positions, graph, is_given=True)
     if parsed.form.layout == "levels":
         codec.form = replace(codec.form, width=min(depth, codec.form.width or depth))
-    return _like(Y, codec.write(SparseRows.from_csr(graph.most_specific(kept))), None)
+    return _like(Y, codec.write(SparseRows.from_csr(kept)), None)
 
 
 def relabel(graph: Graph, Y: Any, changes: Any) -> Any:
@@ -57,10 +60,10 @@ def relabel(graph: Graph, Y: Any, changes: Any) -> Any:
     marked = SparseRows(parsed.indptr, nodes[parsed.codes], np.ones(len(parsed.codes)))
     if is_indicator:  # an old ancestor must not outlast the move of what lay below it
         marked = _most_specific_columns(marked, parsed, old)
-    closed = graph.close(marked.select(marked.nodes != NO_LABEL).to_csr(len(graph)))
-    written = _codec_for(parsed, nodes, graph).write(
-        SparseRows.from_csr(graph.most_specific(closed))
-    )
+    moved = marked.select(marked.nodes != NO_LABEL).to_csr(len(graph)).astype(bool)
+    closed, assigned = Labels.of(moved, graph, may_nest=parsed.form.layout == "collections")
+    kept = SparseRows.from_csr(graph.most_specific(closed) + assigned)
+    written = _codec_for(parsed, nodes, graph).write(kept)
     return _like(Y, written, list(graph.nodes) if is_indicator else None)
 
 

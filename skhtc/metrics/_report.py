@@ -89,16 +89,16 @@ def hierarchical_report(
     >>> from skhtc.metrics import hierarchical_report
     >>> true = ["Home > Lamps", "Home > Rugs", "Toys"]
     >>> print(hierarchical_report(true, ["Home > Lamps", "Home > Lamps", "Toys"]))
-                precision  recall     f1  support
-    all nodes       0.800   0.800  0.800        5
+                precision  recall     f1  support  95% interval of f1
+    all nodes       0.800   0.800  0.800        5  0.500 to 1.000
     macro mean      0.625   0.750  0.667        5
-    level 1         1.000   1.000  1.000        3
-    level 2         0.500   0.500  0.500        2
+    level 1         1.000   1.000  1.000        3  0.292 to 1.000
+    level 2         0.500   0.500  0.500        2  0.000 to 1.000
     <BLANKLINE>
-    Home            1.000   1.000  1.000        2
-    ├── Lamps       0.500   1.000  0.667        1
-    └── Rugs        0.000   0.000  0.000        1
-    Toys            1.000   1.000  1.000        1
+    Home            1.000   1.000  1.000        2  0.500 to 1.000
+    ├── Lamps       0.500   1.000  0.667        1  0.115 to 0.969
+    └── Rugs        0.000   0.000  0.000        1  0.000 to 0.921
+    Toys            1.000   1.000  1.000        1  0.256 to 1.000
     <BLANKLINE>
     Most confused (true -> predicted)
          1  Home > Rugs -> Home > Lamps

@@ -19,8 +19,8 @@ CODED = Hierarchy.from_edges(
 
 
 def round_trip(y, hierarchy=None):
-    codec, indicator = read_training_labels(y, hierarchy and hierarchy.graph)
-    return codec.write(SparseRows.from_csr(codec.graph.most_specific(indicator)))
+    codec, labels = read_training_labels(y, hierarchy and hierarchy.graph)
+    return codec.write(SparseRows.from_csr(codec.graph.most_specific(labels.indicator)))
 
 
 @given(path_lists)
