@@ -153,7 +153,7 @@ class Temperature(Stored):
         if self.tail_size:
             sharpness = _between(self.sharpness, scores.values[head.entries[:, 0]])
             most = 0.999 * head.probabilities[:, -1]
-            values = scores.values.copy()
+            values = scores.values.astype(np.float64)
             values[head.entries[is_present]] = -np.inf
             _share_tails(scores.indptr, values, sharpness, head.tail, most, self.tail_size)
         values[head.entries[is_present]] = head.probabilities[is_present]
@@ -178,12 +178,14 @@ def _share_tails(
         for k in range(indptr[row], indptr[row + 1]):
             highest = max(highest, values[k])
         for k in range(indptr[row], indptr[row + 1]):
-            values[k] = np.exp(max((values[k] - highest) * sharpness[row], -200.0))
-            total += values[k]
+            values[k] = max((values[k] - highest) * sharpness[row], -200.0)
+            total += np.exp(values[k])
         largest, even = tails[row] / max(total, 1.0), tails[row] / tail_size
         evened = max(largest - most[row], 0.0) / max(largest - even, 1e-300)
         for k in range(indptr[row], indptr[row + 1]):
-            values[k] = values[k] * largest * (1 - evened) + evened * even
+            share = np.exp(values[k]) * largest * (1 - evened) + evened * even
+            # Beside the even part, rounding would lose the order of labels that lie far behind.
+            values[k] = share * (1 + 1e-9 * values[k])
 
 
 def _with_odds_of_best(probabilities: Array, odds: Array) -> Array:

@@ -1,5 +1,6 @@
 """The review queue."""
 
+import json
 import pickle
 import uuid
 from itertools import pairwise
@@ -97,12 +98,16 @@ def _by_partition(model: Any, X: Any, **options: Any) -> Any:
             raise ValueError(f"With a Dask table, {name} must be one label or a set of labels.")
     # As a task of its own, the model goes to each worker once, and again if a worker is replaced.
     shared = dask.delayed(pickle.loads)(pickle.dumps(model), dask_key_name=f"model-{uuid.uuid4()}")
-    meta = prediction_table(model, dask.dataframe.utils.make_meta(X), **options)
+    meta = _of_partition(dask.dataframe.utils.make_meta(X), model, options)
     return X.map_partitions(_of_partition, shared, options, meta=meta)
 
 
 def _of_partition(partition: Any, model: Any, options: dict[str, Any]) -> pd.DataFrame:
-    return prediction_table(model, partition, **options)
+    table = prediction_table(model, partition, **options)
+    if table["label"].dtype == object:  # Dask cannot write a column of lists to Parquet
+        lists = [json.dumps(list(labels), ensure_ascii=False) for labels in table["label"]]
+        table["label"] = pd.array(lists, dtype="string")
+    return table
 
 
 def _names(nodes: Array, graph: Graph) -> dict[str, Array]:

@@ -46,7 +46,8 @@ def test_the_first_picks_cover_the_topics_that_have_no_labels():
 def test_it_starts_with_no_labels_and_reads_tables(encoder):
     table = pd.DataFrame({"title": POOL, "shop": "a"}, index=np.arange(len(POOL))[::-1])
     clf = make_estimator("semantic", encoder, hierarchy=SHOP).fit(X_unlabeled=table)
-    assert len({TRUE[row] for row in rows_to_label(clf, table, 12)}) >= 5
+    rows = rows_to_label(clf, table, 30)
+    assert {TRUE[row] for row in rows} == set(TRUE)
 
 
 def test_a_large_pool_is_judged_in_samples(monkeypatch):

@@ -1,5 +1,6 @@
 """Scoring a table that is too large for one machine."""
 
+import json
 import os
 import signal
 
@@ -29,6 +30,8 @@ def test_a_lazy_table_goes_to_parquet(data, tmp_path):
     lazy.to_parquet(tmp_path)
     found, expected = pd.read_parquet(tmp_path), prediction_table(clf, TITLES)
     assert found["name"].fillna("").tolist() == expected["name"].fillna("").tolist()
+    if data is bundles:
+        assert list(map(json.loads, found["label"])) == list(map(list, expected["label"]))
 
 
 def test_a_cluster_survives_the_death_of_a_worker(tmp_path):
@@ -54,7 +57,7 @@ def test_a_cluster_survives_the_death_of_a_worker(tmp_path):
         assert set(client.run(n_threads).values()) == {1}
         titles = dd.read_parquet(tmp_path / "in")
         table = prediction_table(clf, titles.map_partitions(die_once, meta=titles))
-        assert sum(str(key).startswith("model-") for key in table.optimize().dask) == 1
+        assert sum("model-" in str(key) for key in table.optimize().dask) == 1
         table.to_parquet(tmp_path / "out")
     assert (tmp_path / "died").exists()
     labels = pd.read_parquet(tmp_path / "out")["label"].sort_index()

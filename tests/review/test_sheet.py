@@ -103,7 +103,7 @@ def test_every_unusable_answer_is_named_and_none_is_guessed(clf, tmp_path):
 
 
 def test_a_number_that_is_also_a_code_is_not_guessed(tmp_path):
-    numbered = Hierarchy.from_codes({"1": "Lamps", "2": "Kites"})
+    numbered = Hierarchy.from_codes({"1": "Lamps", "2": "Kites"}, widths=[1])
     clf = LocalPerNodeLinear(hierarchy=numbered).fit(["lamp", "kite"], ["1", "2"])
     write_review_sheet(tmp_path / "round.xlsx", clf, ["kite", "kite", "lamp"])
     answers = read_review_sheet(fill_in(tmp_path / "round.xlsx", [1, "#1", 1]), numbered)

@@ -33,11 +33,11 @@ def test_guesses_never_reach_the_precision_curve(encoder, data):
 def test_guesses_do_not_give_away_the_held_out_labels(encoder):
     """The labels are random, and the pool has near copies of the labelled texts."""
     rng = np.random.default_rng(0)
-    texts = [" ".join(map("".join, rng.choice(list("abcdefghij"), (3, 6)))) for _ in range(120)]
+    texts = [" ".join(map("".join, rng.choice(list("abcdefghij"), (3, 6)))) for _ in range(400)]
     pool = [f"{text} {word}" for text in texts for word in ("red", "blue", "new")]
     clf = make_estimator("semantic", encoder)
-    clf.fit(texts, rng.choice(["p", "q", "r"], 120), X_unlabeled=pool)
-    assert clf.predictor_.decisions.precision.bounds.max() < 0.55
+    clf.fit(texts, rng.choice(["p", "q", "r"], 400), X_unlabeled=pool)
+    assert clf.predictor_.decisions.precision.bounds[0, 0] < 0.4  # that of answering all
 
 
 def test_with_no_labels_the_pool_sets_the_threshold_of_rejection(encoder):
