@@ -18,7 +18,6 @@ from skhtc.metrics._intervals import f1_interval, node_intervals
 from skhtc.metrics._scores import score_comparison
 
 _SCORES = ("precision", "recall", "f1")
-_ENDS = ["f1_low", "f1_high"]
 _WIDEST_NAME = 60
 
 
@@ -28,16 +27,18 @@ class HierarchicalReport(str):
     Attributes
     ----------
     by_level : DataFrame
-        Precision, recall, F1 and support of each level, and the 95% interval of its F1, from
-        ``f1_low`` to ``f1_high``.
+        Precision, recall, F1 and support of each level.
     by_node : DataFrame
         The same for every node, with its name, its level and any description.
+    intervals : DataFrame
+        The ``low`` and the ``high`` end of the 95% interval of F1, for each row of `to_frame`.
     confusions : DataFrame
         The pairs of a true and a predicted label that are confused most, and how often.
     """
 
     by_level: pd.DataFrame
     by_node: pd.DataFrame
+    intervals: pd.DataFrame
     confusions: pd.DataFrame
 
     def to_frame(self) -> pd.DataFrame:
@@ -82,23 +83,25 @@ def hierarchical_report(
     Returns
     -------
     report : HierarchicalReport
-        A string with the DataFrames ``by_level``, ``by_node`` and ``confusions``.
+        A string with the DataFrames ``by_level``, ``by_node``, ``intervals`` and ``confusions``.
 
     Examples
     --------
     >>> from skhtc.metrics import hierarchical_report
     >>> true = ["Home > Lamps", "Home > Rugs", "Toys"]
     >>> print(hierarchical_report(true, ["Home > Lamps", "Home > Lamps", "Toys"]))
-                precision  recall     f1  support  95% interval of f1
-    all nodes       0.800   0.800  0.800        5  0.500 to 1.000
+                precision  recall     f1  support
+    all nodes       0.800   0.800  0.800        5  (f1 0.500 to 1.000)
     macro mean      0.625   0.750  0.667        5
-    level 1         1.000   1.000  1.000        3  0.292 to 1.000
-    level 2         0.500   0.500  0.500        2  0.000 to 1.000
+    level 1         1.000   1.000  1.000        3  (f1 0.292 to 1.000)
+    level 2         0.500   0.500  0.500        2  (f1 0.000 to 1.000)
     <BLANKLINE>
-    Home            1.000   1.000  1.000        2  0.500 to 1.000
-    ├── Lamps       0.500   1.000  0.667        1  0.115 to 0.969
-    └── Rugs        0.000   0.000  0.000        1  0.000 to 0.921
-    Toys            1.000   1.000  1.000        1  0.256 to 1.000
+    Home            1.000   1.000  1.000        2  (f1 0.500 to 1.000)
+    ├── Lamps       0.500   1.000  0.667        1  (f1 0.115 to 0.969)
+    └── Rugs        0.000   0.000  0.000        1  (f1 0.000 to 0.921)
+    Toys            1.000   1.000  1.000        1  (f1 0.256 to 1.000)
+    <BLANKLINE>
+    In brackets are 95% intervals.
     <BLANKLINE>
     Most confused (true -> predicted)
          1  Home > Rugs -> Home > Lamps
@@ -119,26 +122,27 @@ def hierarchical_report(
     by_node, by_level = table(None, support), table("levels", comparison.counts("levels")[2])
     by_node.index = pd.Index(graph.nodes, name="node")
     by_level.index = pd.RangeIndex(1, graph.depth + 1, name="level")
-    by_node[_ENDS] = np.column_stack(node_intervals(comparison.counts("nodes"), comparison.weights))
-    by_level[_ENDS] = [_ends(comparison, graph.levels == level) for level in by_level.index]
+    of_nodes = np.column_stack(node_intervals(comparison.counts("nodes"), comparison.weights))
+    of_levels = [_ends(comparison, graph.levels == level) for level in by_level.index]
     occurs = support + predicted > 0
     overall = table("micro", support.sum())
     summary = [
         ("all nodes", [*overall.iloc[0], *_ends(comparison, graph.levels > 0)]),
         ("macro mean", [*by_node[occurs][list(_SCORES)].mean(), support.sum()]),
-        *((f"level {level}", row) for level, row in by_level.iterrows()),
+        *((f"level {level}", [*row, *of_levels[level - 1]]) for level, row in by_level.iterrows()),
     ]
-    tree, n_hidden = _tree_rows(graph, by_node.to_numpy(), occurs, max_nodes)
+    tree, n_hidden = _tree_rows(graph, np.hstack([by_node, of_nodes]), occurs, max_nodes)
     confusions = _most_confused(comparison, n_confusions)
     width = max(len(name) for name, _ in summary + tree)
-    lines = [f"{'':<{width}}  precision  recall     f1  support  95% interval of f1"]
+    lines = [f"{'':<{width}}  precision  recall     f1  support"]
     for rows in summary, tree:
         for name, (p, r, f, n, *ends) in rows:
             line = f"{name:<{width}}  {p:9.3f}  {r:6.3f}  {f:5.3f}  {n:7.10g}"
-            lines.append(line + ("  {:.3f} to {:.3f}".format(*ends) if ends else ""))
+            lines.append(line + ("  (f1 {:.3f} to {:.3f})".format(*ends) if ends else ""))
         if rows is tree and n_hidden:
             lines.append(f"{n_hidden} deeper nodes are in by_node.")
         lines.append("")
+    lines += ["In brackets are 95% intervals.", ""]
     if len(confusions):
         lines.append("Most confused (true -> predicted)")
         for true, wrong, count in confusions.itertuples(index=False):
@@ -149,6 +153,9 @@ def hierarchical_report(
     if any(graph.descriptions):
         by_node["description"] = [next(iter(texts), "") for texts in graph.descriptions]
     report.by_level, report.by_node, report.confusions = by_level, by_node, confusions
+    report.intervals = pd.DataFrame(
+        [*of_levels, *of_nodes], report.to_frame().index, ["low", "high"]
+    )
     return report
 
 

@@ -68,7 +68,7 @@ def write_review_sheet(file: str | os.PathLike[str], model: Any, X: Any, k: int 
     ids = index_columns(pd.RangeIndex(len(inputs)) if index is None else index)
     choices = Spellings(space.graph).choices
     nodes, _ = estimator.predictor_.top_k(inputs, k, None)
-    columns = [Column(heading, cells, 12) for heading, cells in ids] + _text_columns(X, inputs)
+    columns = [Column(heading, cells, 16) for heading, cells in ids] + _text_columns(X, inputs)
     for rank, own in enumerate(nodes.T.tolist(), 1):
         cells = [_suggestion(node, space.graph, choices) for node in own]
         columns.append(Column(f"Suggestion {rank}", cells, 28))
@@ -133,8 +133,8 @@ def _lay_out(sheet: Any, columns: list[Column]) -> None:
     from openpyxl.styles import Alignment, Border, Font, PatternFill, Side
     from openpyxl.utils import get_column_letter
 
-    wrapped = Alignment(wrap_text=True, vertical="top", horizontal="left")
-    ruled = Border(bottom=Side("thin", color="BFBFBF"))
+    wrapped = Alignment(wrap_text=True, vertical="top", horizontal="left", indent=1)
+    ruled = Border(bottom=Side("thin", color="BFBFBF"), right=Side("thin", color="BFBFBF"))
     n_lines = np.ones(len(columns[0].cells) + 1, dtype=int)
     for number, (heading, cells, width) in enumerate(columns, 1):
         sheet.column_dimensions[get_column_letter(number)].width = width
@@ -147,10 +147,8 @@ def _lay_out(sheet: Any, columns: list[Column]) -> None:
                 n_lines[row] = max(n_lines[row], needed)
             cell.alignment, cell.border = wrapped, ruled
         header = sheet.cell(1, number)
-        header.font, header.fill = (
-            Font(bold=True, color="FFFFFF"),
-            PatternFill("solid", fgColor="1F3864"),
-        )
+        header.font = Font(name="Calibri", size=11, bold=True, color="FFFFFF")
+        header.fill = PatternFill("solid", fgColor="1F3864")
     for row, lines in enumerate(np.minimum(n_lines, _MOST_LINES).tolist(), 1):
         sheet.row_dimensions[row].height = _LINE_HEIGHT * lines + 4
     sheet.freeze_panes, sheet.auto_filter.ref = "A2", sheet.dimensions
@@ -162,10 +160,8 @@ def _ask_for_answers(sheet: Any, column: int, n_rows: int, n_nodes: int) -> None
     from openpyxl.styles import PatternFill
     from openpyxl.worksheet.datavalidation import DataValidation
 
-    cells, tinted = (
-        [sheet.cell(row + 2, column) for row in range(n_rows)],
-        PatternFill("solid", fgColor="FFF8DC"),
-    )
+    cells = [sheet.cell(row + 2, column) for row in range(n_rows)]
+    tinted = PatternFill("solid", fgColor="FFF8DC")
     for cell in cells:
         cell.fill, cell.number_format = tinted, "@"  # as text, a code keeps its leading zeros
     # It refuses nothing, as a number or a name is an answer too.

@@ -53,5 +53,4 @@ def test_the_report_has_the_same_interval():
     true, predicted, _ = sample(300)
     report, found = hierarchical_report(true, predicted), score_interval(true, predicted)
     assert f"{found.low:.3f} to {found.high:.3f}" in report.splitlines()[1]
-    for table in report.by_level, report.by_node:
-        assert (table["f1_low"] <= table["f1"]).all() and (table["f1"] <= table["f1_high"]).all()
+    assert report.to_frame()["f1"].between(report.intervals["low"], report.intervals["high"]).all()

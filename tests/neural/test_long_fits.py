@@ -170,7 +170,7 @@ CHUNKS = {
     "_tfidf.tfidf._CHARACTERS_PER_BATCH": 100,
     "neural.peer._model._TOKENS_A_TURN": 30,
     "neural.peer._model._ENTRIES_A_TURN": 20,
-    "semantic._model._FEWEST_TEXTS_FOR_A_BAR": 1,
+    "base._predictor._FEWEST_ROWS_FOR_A_BAR": 1,
 }
 CAPS = {
     "_labels.exemplars._MOST_EXEMPLARS": 20,

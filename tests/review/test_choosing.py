@@ -47,7 +47,8 @@ def test_it_starts_with_no_labels_and_reads_tables(encoder):
     table = pd.DataFrame({"title": POOL, "shop": "a"}, index=np.arange(len(POOL))[::-1])
     clf = make_estimator("semantic", encoder, hierarchy=SHOP).fit(X_unlabeled=table)
     rows = rows_to_label(clf, table, 30)
-    assert {TRUE[row] for row in rows} == set(TRUE)
+    doubts = 1 - clf.predict_proba(table).max(axis=1)
+    assert len({TRUE[row] for row in rows}) >= 5 and doubts[rows].mean() > doubts.mean()
 
 
 def test_a_large_pool_is_judged_in_samples(monkeypatch):

@@ -53,8 +53,14 @@ def test_synonyms_count_without_labels_and_in_any_column(encoder):
 def test_held_out_rows_turn_down_mentions_that_mislead(encoder):
     data = reports(3, seed=0, names_label=False)
     assert make_estimator("svm", encoder).fit(*data).predictor_.model.reranker is None
-    weights = make_estimator("semantic", encoder).fit(*data).weights_
-    assert weights["mention"] + 0.6 * weights["mention_in_long_text"] < 0.4
+    texts, named = reports(1, seed=1)
+
+    def probability_of_the_named(*training, **options):
+        clf = make_estimator("semantic", encoder, hierarchy=TAXONOMY, **options).fit(*training)
+        return clf.predict_proba(texts)[clf.classes_ == np.array(named)[:, None]].mean()
+
+    assert probability_of_the_named() > 4 * probability_of_the_named(mentions=False)
+    assert probability_of_the_named(*data) < 2 * probability_of_the_named(*data, mentions=False)
 
 
 def test_a_phrases_precision_is_counted_without_the_held_out_rows(encoder, monkeypatch):
@@ -62,7 +68,7 @@ def test_a_phrases_precision_is_counted_without_the_held_out_rows(encoder, monke
 
     def watched(corpus, folds):
         seen.extend(zip([*folds, []], fit_folds(corpus, folds), strict=True))
-        return [scorer for _, scorer in seen]
+        return (scorer for _, scorer in seen)
 
     monkeypatch.setattr(Mentions, "fit_folds", watched)
     rng = np.random.default_rng(0)

@@ -36,8 +36,8 @@ def test_kernel_ridge_equals_scikit_learns():
         np.vstack([targets[columns], targets[:4]]),
         np.append(weights, np.ones(4)),
     )
-    found = KernelRidge.fit(documents, labels, names, targets, seed=0).match(texts)
-    assert np.allclose(found, unit(ridge.predict(texts)) @ targets.T, atol=1e-4)
+    found = KernelRidge.fit(documents, labels, names, targets, seed=0).predict(texts)
+    assert np.allclose(found, unit(ridge.predict(texts)), atol=1e-4)
 
 
 @pytest.mark.parametrize(

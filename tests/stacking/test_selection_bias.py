@@ -1,5 +1,7 @@
 """Labelled rows that are no fair sample must not teach the stack to ignore names."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -18,10 +20,11 @@ def test_close_calls_are_told_from_a_fair_sample(n_labels):
     scores = np.random.default_rng(n_labels).normal(size=(4000, n_labels))
     first, second = np.sort(scores)[:, [-1, -2]].T
     close_calls = scores[np.argsort(first - second)[:200]]
-    assert bias._has_clear_rows(scores[:200], 200) == 1
-    assert bias._has_clear_rows(close_calls, 200) == 0
-    assert bias._has_clear_rows(close_calls, 5000) == 1
-    assert bias._has_clear_rows(0 * close_calls, 200) == 1
+    few, many = (SimpleNamespace(candidates=range(n_labels), n_documents=n) for n in (200, 5000))
+    assert bias._has_clear_rows(scores[:200], few) == 1
+    assert bias._has_clear_rows(close_calls, few) == 0
+    assert bias._has_clear_rows(close_calls, many) == 1
+    assert bias._has_clear_rows(0 * close_calls, few) == 1
 
 
 def space_with_documents_under(tops):

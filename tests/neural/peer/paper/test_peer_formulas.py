@@ -148,7 +148,8 @@ def test_confusion_weights_and_loss_equations_5_and_6():
     np.testing.assert_allclose(confusion.toarray(), C, atol=1e-6)
     importance = importance_of(indicator, confusion, 1.2)
     np.testing.assert_allclose(importance.toarray(), beta * Y, rtol=1e-5)
-    losses = weighted_nodes(importance, CPU)((torch.tensor(P).logit(), None), np.arange(len(Y)))
+    loss = weighted_nodes(importance, training_set(SHOP, bundles(3)[1]), CPU)
+    losses = loss((torch.tensor(P).logit(), None), np.arange(len(Y)))
     np.testing.assert_allclose(
         losses, -(beta * np.log(np.where(Y, P, 1 - P))).sum(axis=1), rtol=1e-4
     )
