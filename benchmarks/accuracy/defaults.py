@@ -23,7 +23,7 @@ N_CHECKED = 50
 def add_arguments(parser: ArgumentParser) -> None:
     add_choices(parser, SETS, ["PeerHTC", "Semantic", "Linear", "CNN"])
     parser.add_argument(
-        "--cached", action="store_true", help="use cached vectors, and time nothing"
+        "--cached", action="store_true", help="use cached vectors, and leave the times as they are"
     )
 
 
@@ -39,7 +39,7 @@ def measure(options: Any, model: str, name: str) -> Cells:
         "Texts a second": len(texts) / seconds,
         "Peak GB": peak_gigabytes(),
     }
-    cells = scores(true, predicted) | (dict.fromkeys(costs) if options.cached else costs)
+    cells = scores(true, predicted) | ({} if options.cached else costs)
     with tempfile.TemporaryDirectory() as folder:
         clf.save(folder)
         cells["Saved MB"] = sum(file.stat().st_size for file in Path(folder).iterdir()) / 1e6

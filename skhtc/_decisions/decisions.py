@@ -75,12 +75,13 @@ class Decisions(Stored):
         if len(rows) == 0:
             return self
         clusters = np.unique(data.sketch.fingerprints[data.clusters[rows]], return_inverse=True)[1]
-        calibration = Decisions.uncalibrated(space).calibration.fit(scores.nodes, labels)
-        thresholds = None
+        calibration, thresholds = Decisions.uncalibrated(space).calibration, None
         if isinstance(calibration, Sigmoid):
-            probabilities = calibration(scores.nodes)
+            is_own = held_out.plan.scheme != "given"
+            calibration, probabilities = calibration.fit(scores.nodes, labels, are_counted=is_own)
             thresholds = Thresholds.fit(probabilities, labels, space)
         else:
+            calibration = calibration.fit(scores.nodes, labels)
             probabilities = calibration.head(scores.nodes).standing_for_all()
         return replace(
             self,

@@ -31,20 +31,25 @@ class Sigmoid(Stored):
     commonness_scale: float = stored("commonness_scale", default=3.0)
     least_mass: float = stored("least_mass", default=0.05)
 
-    def fit(self, scores: SparseRows, labels: TrainingSet) -> "Sigmoid":
+    def fit(
+        self, scores: SparseRows, labels: TrainingSet, *, are_counted: bool
+    ) -> tuple["Sigmoid", SparseRows]:
+        """With these rows' probabilities. `are_counted` says that they are training documents."""
         is_true = scores.found_in(labels.targets(self.space))
+        # Counting a row's own labels would teach that one without documents is never right.
+        counts = self.space.target_counts[scores.nodes] - (is_true & are_counted)
+        features = np.stack(self._features(scores, self._log_mass(scores), np.maximum(counts, 0)))
         # Most entries are unlikely and false, so a weighted sample stands for those.
         is_plain = (scores.values < _UNLIKELY_LOG_SCORE) & ~is_true
         keep = ~is_plain | ((scores.row_ids + scores.nodes) % _ONE_UNLIKELY_IN == 0)
         weights = scores.repeat(labels.weights) * np.where(is_plain, _ONE_UNLIKELY_IN, 1)
-        features = np.stack(self._features(scores.select(keep), self._log_mass(scores)))
         prior = np.eye(len(features))[0]
-        fitted = fit_logistic(features, is_true[keep], weights[keep], prior, n_positive=1)
-        return replace(self, coefficients=fitted)
+        fitted = fit_logistic(features[:, keep], is_true[keep], weights[keep], prior, n_positive=1)
+        return replace(self, coefficients=fitted), scores.with_values(expit(fitted @ features))
 
-    def _features(self, scores: SparseRows, log_mass: Array) -> list[Array]:
+    def _features(self, scores: SparseRows, log_mass: Array, counts: Array) -> list[Array]:
         odds, is_inner = log_odds(scores.values), ~self.space.is_candidate[scores.nodes]
-        commonness = self.space.prior_logits[scores.nodes] / self.commonness_scale + 1
+        commonness = self.space.logits_of(counts) / self.commonness_scale + 1
         slopes = [odds, odds * commonness, odds * is_inner]
         shifts = [np.ones(len(odds)), commonness, np.maximum(commonness, 0), is_inner]
         return [*slopes, *shifts, scores.repeat(log_mass)]
@@ -57,7 +62,8 @@ class Sigmoid(Stored):
 
     def _logits(self, scores: SparseRows, log_mass: Array) -> Array:
         assert self.coefficients is not None
-        terms = map(np.multiply, self.coefficients, self._features(scores, log_mass))
+        features = self._features(scores, log_mass, self.space.target_counts[scores.nodes])
+        terms = map(np.multiply, self.coefficients, features)
         return sum(terms, np.zeros(()))
 
     def __call__(self, scores: SparseRows) -> SparseRows:

@@ -1,6 +1,7 @@
 """The names of a hierarchy's nodes, as words that an encoder can read."""
 
 import re
+from weakref import WeakKeyDictionary
 
 from skhtc._graph.graph import Graph
 
@@ -18,6 +19,7 @@ _CATCH_ALL = re.compile(
 _N_ANCESTORS = 2
 _CONJUNCTION = re.compile(r",? (?:and|or|und|oder) |[,;] | ?[/&] ?")
 _PLURAL = re.compile(r"(?<=[a-z]{2})(ies|(?:(?<=ss|ch|sh)|(?<=x))es|(?<=\w{3})(?<![suiw])s)\b")
+_TELLING_NAMES: WeakKeyDictionary[Graph, list[str]] = WeakKeyDictionary()
 
 
 def readable_names(graph: Graph) -> list[str]:
@@ -39,10 +41,17 @@ def is_catch_all(name: str) -> bool:
     return bool(_CATCH_ALL.fullmatch(name.replace(".", "")))
 
 
-def in_context(node: int, names: list[str], graph: Graph) -> str:
+def telling_names(graph: Graph) -> list[str]:
+    """The readable names, with "" for a catch-all. Each scorer asks, so they are kept."""
+    if graph not in _TELLING_NAMES:
+        _TELLING_NAMES[graph] = ["" if is_catch_all(n) else n for n in readable_names(graph)]
+    return _TELLING_NAMES[graph]
+
+
+def in_context(node: int, graph: Graph) -> str:
     """A name and its nearest ancestors', such as "Lamps, Lighting, Home"."""
-    trail = (names[step] for step in reversed(graph.trail(node)))
-    telling = dict.fromkeys(name for name in trail if name and not is_catch_all(name))
+    names = telling_names(graph)
+    telling = dict.fromkeys([names[step] for step in graph.trail(node)[::-1] if names[step]])
     return ", ".join(list(telling)[: 1 + _N_ANCESTORS])
 
 

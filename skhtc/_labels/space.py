@@ -11,6 +11,7 @@ from skhtc._storage.fields import COMPRESSED, Stored, stored
 from skhtc._utils.ragged import Array
 
 MANY_LABELS = 2000  # with more, a stack scores only a shortlist for each document
+MOST_FOR_ALL_SCORERS = 8000
 
 
 @dataclass
@@ -42,6 +43,11 @@ class LabelSpace(Stored):
     @property
     def is_large(self) -> bool:
         return len(self.candidates) > MANY_LABELS
+
+    @property
+    def is_huge(self) -> bool:
+        """Whether the scorers that are slowest to fit are left out."""
+        return len(self.candidates) > (MANY_LABELS if self.multilabel else MOST_FOR_ALL_SCORERS)
 
     @cached_property
     def column_of(self) -> Array:
@@ -84,7 +90,10 @@ class LabelSpace(Stored):
 
     @cached_property
     def prior_logits(self) -> Array:
-        return np.log((self.target_counts + 0.5) / (self.n_documents - self.target_counts + 0.5))
+        return self.logits_of(self.target_counts)
+
+    def logits_of(self, counts: Array) -> Array:
+        return np.log((counts + 0.5) / (self.n_documents - counts + 0.5))
 
     def is_deep_enough(self, min_depth: int | str) -> Array:
         """Which nodes `min_depth` lets through. A leaf is never too shallow."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skhtc._graph.graph import Graph
-from skhtc._graph.names import in_context, in_the_singular, is_catch_all, readable_names
+from skhtc._graph.names import in_context, in_the_singular, readable_names, telling_names
 from skhtc._labels.space import LabelSpace
 from skhtc._utils.ragged import Array
 
@@ -29,16 +29,15 @@ class LabelTexts(NamedTuple):
 
     @classmethod
     def of(cls, space: LabelSpace) -> "LabelTexts":
-        graph, readable = space.graph, readable_names(space.graph)
-        labels = space.candidates.tolist()
-        names = ["" if is_catch_all(readable[label]) else readable[label] for label in labels]
+        graph, labels = space.graph, space.candidates.tolist()
+        names = [telling_names(graph)[label] for label in labels]
         descriptions = [
             [text if is_synonym(text) or not name else f"{name}: {text}" for text in texts]
             for name, texts in zip(names, (graph.descriptions[n] for n in labels), strict=True)
         ]
         if space.is_large:
-            return cls._briefly(space, names, readable, descriptions)
-        contexts = [in_context(label, readable, graph) for label in labels]
+            return cls._briefly(space, names, descriptions)
+        contexts = [in_context(label, graph) for label in labels]
         phrasings = [[name] for name in names]
         if np.mean([name.isascii() for name in names]) >= MIN_ASCII_SHARE:
             phrasings = [_rephrase(name) if name else [""] for name in names]
@@ -46,14 +45,16 @@ class LabelTexts(NamedTuple):
 
     @classmethod
     def _briefly(
-        cls, space: LabelSpace, names: list[str], readable: list[str], descriptions: list[list[str]]
+        cls, space: LabelSpace, names: list[str], descriptions: list[list[str]]
     ) -> "LabelTexts":
         """Encoding is most of a large hierarchy's fit, so a label gets one text of its own.
 
-        A definition is a second, and siblings share their context.
+        A definition is a second. Siblings share their context, and so does their parent, whose own
+        name would otherwise match them better than itself.
         """
-        parents = space.graph.first_parent[space.candidates].tolist()
-        context_of = {parent: in_context(parent, readable, space.graph) for parent in set(parents)}
+        graph, labels = space.graph, space.candidates
+        parents = np.where(graph.is_leaf[labels], graph.first_parent[labels], labels).tolist()
+        context_of = {parent: in_context(parent, graph) for parent in set(parents)}
         phrasings, definitions = [], []
         for name, texts in zip(names, descriptions, strict=True):
             synonyms = list(filter(is_synonym, texts))[:SYNONYMS_IN_ONE_TEXT]
@@ -68,12 +69,11 @@ class LabelTexts(NamedTuple):
 
 def label_documents(space: LabelSpace) -> list[str]:
     """All that is written about each label, as one text."""
-    graph, readable, documents = space.graph, readable_names(space.graph), []
-    for label in space.candidates.tolist():
-        name = "" if is_catch_all(readable[label]) else readable[label]
-        parts = name, in_context(label, readable, graph), *graph.descriptions[label]
-        documents.append(" ".join(parts).strip())
-    return documents
+    graph, names = space.graph, telling_names(space.graph)
+    return [
+        " ".join([names[label], in_context(label, graph), *graph.descriptions[label]]).strip()
+        for label in space.candidates.tolist()
+    ]
 
 
 def nearest_label_text(

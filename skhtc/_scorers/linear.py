@@ -1,7 +1,7 @@
 """Linear classifiers of a text's terms and of its vector. Each name is one more document."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -30,17 +30,54 @@ MAX_VECTORS_PER_LABEL = 2000  # the solver keeps a dense matrix in memory severa
 
 
 @dataclass
-class VectorClassifier(Scorer):
-    """Logistic regression at each node, on the centred vectors."""
+class _BranchScorer(Scorer):
+    """The log-score of a classifier at each branch of the hierarchy."""
 
-    kind = "vector_classifier"
-    priors: ClassVar = {"linear_vectors": Prior(0, 0.4)}
-    suits_many_labels = False
+    signal: ClassVar[str]
 
+    space: LabelSpace
     classifiers: LinearClassifiers = stored("classifiers")
-    mean: Array = stored("mean", "width")
+    _: KW_ONLY
     scale: float = stored("scale", default=SCALE)
     floor: float = stored("floor", default=FLOOR)
+    n_searched: int = stored("searched", default=16)  # labels, for a shortlist
+
+    def _matrix(self, documents: Documents) -> sparse.csr_array:
+        raise NotImplementedError
+
+    def propose(self, documents: Documents, n_labels: int, notes: dict[str, Any]) -> Array:
+        found = self.classifiers.scores(self._matrix(documents), Query(self.n_searched), None)
+        found = found.select(self.space.is_candidate[found.nodes])
+        nodes, _ = notes[self.kind] = top(found, self.n_searched)
+        return np.where(nodes >= 0, self.space.column_of[nodes], -1)
+
+    def score(self, documents: Documents, signals: Signals) -> None:
+        if signals.listed is None:
+            scores = self.classifiers.scores(self._matrix(documents), EVERY_LABEL, None)
+            of_nodes = scores.to_dense(len(self.space.graph), -np.inf)
+            of_labels = of_nodes[:, self.space.candidates]
+        else:  # a label that the search did not find is level with the last that it did
+            nodes, values = signals.notes.pop(self.kind)
+            last = np.where(nodes >= 0, values, 0).min(axis=1)[:, None, None]
+            is_found = signals.pick(self.space.candidates)[:, :, None] == nodes[:, None]
+            of_labels = of_nodes = np.where(is_found, values[:, None], last).max(axis=2)
+        best = of_labels.max(axis=1)
+        behind = np.maximum(of_labels - best[:, None], self.floor)
+        signals.of_labels[self.signal] = self.scale * behind
+        signals.familiarity += best
+        if self.space.multilabel:
+            signals.of_nodes[self.signal] = log_odds(of_nodes)
+
+
+@dataclass
+class VectorClassifier(_BranchScorer):
+    """Logistic regression at each node, on the centred vectors."""
+
+    kind, signal = "vector_classifier", "linear_vectors"
+    priors: ClassVar = {"linear_vectors": Prior(0, 0.4)}
+    suits_huge_spaces = False
+
+    mean: Array = stored("mean", "width")
 
     @classmethod
     def from_part(cls, part: dict[str, Any], **context: Any) -> Self:
@@ -53,25 +90,18 @@ class VectorClassifier(Scorer):
         mean = shrunk_mean(vectors)
         X = np.vstack([unit(vectors - mean), centred(names)], dtype=np.float32)
         options = SolverOptions(corpus.space.multilabel, is_logistic=True)
-        return (cls(fitted, mean) for fitted in _fit(corpus, X, rows, folds, options))
+        return (cls(corpus.space, fitted, mean) for fitted in _fit(corpus, X, rows, folds, options))
 
-    def score(self, documents: Documents, signals: Signals) -> None:
-        X = as_solver_matrix(unit(documents.vectors32 - self.mean))
-        _add(self, "linear_vectors", X, signals)
+    def _matrix(self, documents: Documents) -> sparse.csr_array:
+        return as_solver_matrix(unit(documents.vectors32 - self.mean))
 
 
 @dataclass
-class TermClassifier(Scorer):
+class TermClassifier(_BranchScorer):
     """An SVM at each node, on TF-IDF. It knows the brands and codes that an encoder blurs."""
 
-    kind = "term_classifier"
+    kind, signal = "term_classifier", "linear_terms"
     priors: ClassVar = {"linear_terms": Prior(0, 0.9), "choices": Prior(0, 0.4)}
-
-    space: LabelSpace
-    classifiers: LinearClassifiers = stored("classifiers")
-    scale: float = stored("scale", default=SCALE)
-    floor: float = stored("floor", default=FLOOR)
-    n_searched: int = stored("searched", default=16)  # labels, for a shortlist
 
     @classmethod
     def fit_folds(cls, corpus: Corpus, folds: list[Array]) -> Iterator[Self]:
@@ -81,21 +111,11 @@ class TermClassifier(Scorer):
         rows = np.arange(len(documents))
         return (cls(space, fitted) for fitted in _fit(corpus, X, rows, folds, options))
 
-    def propose(self, documents: Documents, n_labels: int, notes: dict[str, Any]) -> Array:
-        found = self.classifiers.scores(documents.terms, Query(self.n_searched), None)
-        found = found.select(self.space.is_candidate[found.nodes])
-        nodes, _ = notes[self.kind] = top(found, self.n_searched)
-        return np.where(nodes >= 0, self.space.column_of[nodes], -1)
+    def _matrix(self, documents: Documents) -> sparse.csr_array:
+        return documents.terms
 
     def score(self, documents: Documents, signals: Signals) -> None:
-        if signals.listed is None:
-            _add(self, "linear_terms", documents.terms, signals)
-        else:  # a label that the search did not find is level with the last that it did
-            nodes, values = signals.notes.pop(self.kind)
-            last = np.where(nodes >= 0, values, 0).min(axis=1)[:, None, None]
-            is_found = signals.pick(self.space.candidates)[:, :, None] == nodes[:, None]
-            table = np.where(is_found, values[:, None], last).max(axis=2)
-            _add_scores(self, "linear_terms", table, table, signals)
+        super().score(documents, signals)
         undocumented = signals.of_labels.get("undocumented", 0)
         signals.of_labels["choices"] = undocumented * signals.pick(self._choices)
 
@@ -126,19 +146,3 @@ def _fit(
     left_out = [np.flatnonzero(np.isin(rows, fold)) for fold in folds]
     trainer = BranchTrainer(options, corpus.seed, corpus.n_jobs)
     return trainer.fit(Matrix(X), labels, left_out, has_unit_rows=True)
-
-
-def _add(scorer: Any, name: str, X: sparse.csr_array, signals: Signals) -> None:
-    space = scorer.classifiers.branches.space
-    of_nodes = scorer.classifiers.scores(X, EVERY_LABEL, None).to_dense(len(space.graph), -np.inf)
-    _add_scores(scorer, name, of_nodes[:, space.candidates], of_nodes, signals)
-
-
-def _add_scores(
-    scorer: Any, name: str, of_labels: Array, of_nodes: Array, signals: Signals
-) -> None:
-    best = of_labels.max(axis=1)
-    signals.of_labels[name] = scorer.scale * np.maximum(of_labels - best[:, None], scorer.floor)
-    signals.familiarity += best
-    if scorer.classifiers.branches.space.multilabel:
-        signals.of_nodes[name] = log_odds(of_nodes)

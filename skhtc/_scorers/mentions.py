@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy import sparse
 
-from skhtc._graph.names import in_the_singular, is_catch_all, parts_of, readable_names
+from skhtc._graph.names import in_the_singular, parts_of, telling_names
 from skhtc._inputs.inputs import Evidence, Inputs
 from skhtc._labels.assignment import lies_within
 from skhtc._labels.space import LabelSpace
@@ -115,12 +115,12 @@ def _find(matcher: PhraseMatcher, X: Inputs, n_jobs: int | None = None) -> Occur
 
 def _phrases_of(space: LabelSpace) -> tuple[list[str], Array, Array]:
     """The phrases, the column of each one's label, and a factor for its prior precision."""
-    names = readable_names(space.graph)
+    names = telling_names(space.graph)
     phrases: list[str] = []
     labels: list[int] = []
     factors: list[float] = []
     for column, node in enumerate(space.candidates.tolist()):
-        name = "" if is_catch_all(names[node]) else names[node]
+        name = names[node]
         whole = name, in_the_singular(name), *filter(is_synonym, space.graph.descriptions[node])
         own = dict.fromkeys(parts_of(name), LISTED_ITEM_FACTOR) | dict.fromkeys(whole, 1.0)
         own.pop("", None)

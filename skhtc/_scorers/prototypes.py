@@ -82,7 +82,7 @@ class Prototypes(Scorer):
             return unit((vectors[rows] - mean) @ whitening.T)
 
         names, regression = unit(plain_names @ whitening.T), None
-        if not corpus.space.is_large:  # where it gains too little for its time and memory
+        if not corpus.space.is_huge:  # where it gains too little for its time and memory
             targets = unit(labels[sample].T @ plain + NAME_AS_DOCUMENTS * plain_names)
             landmarks = shuffled[:MAX_LANDMARKS]
             regression = KernelRidge.fit(whiten(landmarks), labels[landmarks], names, targets, seed)

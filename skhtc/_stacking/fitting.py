@@ -24,8 +24,8 @@ FEW_DOCUMENTS = 400  # with fewer, ten folds in place of five
 # In logits, for a label without documents whose name says only that nothing else fits.
 CATCH_ALL_OFFSET = -1.0
 MAX_HIDDEN_SHARE = 0.1  # of the labels, that a fold leaves out with all their documents
-# In logits. Without held-out rows, a label is one of several if it has a fifth of the softmax.
-UNFITTED_NODE_BIAS = 1.4
+# Without held-out rows, a label is one of several if it has 15% of a softer softmax.
+UNFITTED_SOFTENING, UNFITTED_NODE_BIAS = 0.5, 1.75
 NO_ROWS = np.zeros(0, dtype=int)
 REFIT_PENALTY = 30.0  # weights that cross-validation has fitted are a firmer prior than fixed ones
 
@@ -41,7 +41,7 @@ def fit_stack(
     `validation` has the documents of a plan that the user gave.
     """
     data, space = corpus.data, corpus.space
-    kinds = [kind for kind in kinds if kind.suits_many_labels or not space.is_large]
+    kinds = [kind for kind in kinds if kind.suits_huge_spaces or not space.is_huge]
     own_plan = _cross_validation(corpus, plan)
     plan = own_plan if plan is None else plan
     parts = own_plan.folds + ([] if plan is own_plan else plan.folds)
@@ -104,8 +104,12 @@ def _fit_stacker(corpus: Corpus, scorers: list[Scorer], folds: list[Fold]) -> St
     space, has_learned = corpus.space, any(scorer.needs_documents for scorer in scorers)
     prior = prior_weights(scorers, space.n_documents if has_learned else 0)
     stacker = Stacker(space, prior, {"blend": 1.0}, catch_all_offsets(space), KINSHIP)
+    if not folds and space.multilabel:
+        softer = {name: UNFITTED_SOFTENING * weight for name, weight in prior.items()}
+        node_weights = {"blend": 1.0, "constant": UNFITTED_NODE_BIAS}
+        return replace(stacker, weights=softer, node_weights=node_weights)
     if not folds:
-        return replace(stacker, node_weights={"blend": 1.0, "constant": UNFITTED_NODE_BIAS})
+        return stacker
     fitted = stacker.fit(chain(*folds)).weights
     stacker = replace(stacker, weights=SampleCheck.of(corpus, scorers).hedge(fitted, prior))
     return _with_node_weights(stacker, folds)
@@ -140,7 +144,7 @@ def _with_node_weights(stacker: Stacker, folds: list[Fold]) -> Stacker:
     if not stacker.space.multilabel:
         return stacker
     signals, _ = next(iter(folds[0]))
-    zeros = dict.fromkeys(["blend", *signals.of_nodes, "commonness", "inner", "constant"], 0.0)
+    zeros = dict.fromkeys(["blend", *signals.of_nodes, "inner", "constant"], 0.0)
     stacker = replace(stacker, node_weights=zeros | stacker.node_weights)
     return stacker.fit_nodes(chain(*folds), n_positive=1)
 

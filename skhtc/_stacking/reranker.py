@@ -1,16 +1,16 @@
 """Stacking for a model that searches a large hierarchy, and never scores all of it."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import log_expit
 
 from skhtc._decisions.query import NOTHING_KNOWN, Scores
 from skhtc._labels.space import LabelSpace
+from skhtc._labels.training_set import TrainingSet
 from skhtc._labels.validation import ValidationPlan
 from skhtc._stacking.fitting import fit_scorers, prior_weights
-from skhtc._stacking.folds import Fold
 from skhtc._stacking.scorer import Corpus, Documents, Scorer, Weights
 from skhtc._stacking.signals import Signals
 from skhtc._stacking.stack import with_signals_of
@@ -22,6 +22,34 @@ from skhtc._utils.selection import top
 
 N_BEST, N_PROPOSED = 12, 8
 MIN_STANDARD_ERRORS = 2.0  # of its gain, for a reranker to be worth its time in every prediction
+
+
+class Shortlist(NamedTuple):
+    """Each table is (n_documents, n_listed)."""
+
+    nodes: Array  # padded with -1
+    start: Array  # the model's log-odds
+    signals: list[Array]
+
+    def raised(self, weights: Weights) -> SparseRows:
+        """The labels whose scores rise."""
+        gains = np.sum([w * t for w, t in zip(weights.values(), self.signals, strict=True)], axis=0)
+        gains -= np.minimum(gains.min(axis=1, keepdims=True), 0)
+        is_raised = (gains > 0) & (self.nodes >= 0)
+        return SparseRows.from_dense(log_expit(self.start + gains), self.nodes, is_raised)
+
+    def applied_to(self, scores: Scores, weights: Weights) -> Scores:
+        nodes = scores.nodes.updated(self.raised(weights))
+        return Scores.of(nodes, scores.familiarity == NOTHING_KNOWN)
+
+    def rivals(self, labels: TrainingSet, space: LabelSpace) -> Rivals:
+        """Their signals are the model's, the scorers' and a constant."""
+        nodes, start, signals = self
+        truth = labels.targets(space) if labels.multilabel else labels.assigned
+        is_true = SparseRows.from_table(np.maximum(nodes, 0), start).found_in(truth)
+        is_true = is_true.reshape(nodes.shape) & (nodes >= 0)
+        table = np.stack([start, *signals, np.ones_like(start)], axis=1)
+        return Rivals(table, np.where(nodes < 0, -np.inf, 0), is_true, labels.weights)
 
 
 @dataclass
@@ -39,48 +67,11 @@ class Reranker(Stored):
     n_best: int = stored("best", default=N_BEST)
     n_proposed: int = stored("proposed", default=N_PROPOSED)
 
-    def fit(self, folds: list[Fold], scores: list[Scores]) -> "Reranker | None":
-        """With fitted `weights`, or None unless those put more true labels first than luck would.
-
-        `scores` are the model's, of at least `n_best` labels, for each fold.
-        """
-        parts = []
-        for fold, own in zip(folds, scores, strict=True):
-            of_fold, labels = replace(self, scorers=fold.scorers), fold.labels
-            nodes, start, tables = of_fold._shortlist(fold.documents, own.nodes)
-            truth = labels.targets(self.space) if labels.multilabel else labels.assigned
-            is_true = SparseRows.from_table(np.maximum(nodes, 0), start).found_in(truth)
-            is_true = is_true.reshape(nodes.shape) & (nodes >= 0)
-            signals = np.stack([start, *tables, np.ones_like(start)], axis=1)
-            parts.append(Rivals(signals, np.where(nodes < 0, -np.inf, 0), is_true, labels.weights))
-        rivals = Rivals.joined(parts)
-        prior, exclusive = np.array([1, *self.weights.values(), 0]), not self.space.multilabel
-        fitted = fit_weights(rivals, prior, exclusive=exclusive, n_positive=1)
-        changes = rivals.is_first_true(fitted).astype(int) - rivals.is_true[:, 0]
-        if changes.sum() <= MIN_STANDARD_ERRORS * np.abs(changes).sum() ** 0.5:  # a sign test
-            return None
-        weights = (fitted[1:-1] / fitted[0]).tolist()
-        return replace(self, weights=dict(zip(self.weights, weights, strict=True)))
-
     def rerank(self, documents: Documents, scores: Scores) -> Scores:
         """`scores` are the model's, of at least its `n_best`."""
-        nodes = scores.nodes.updated(self.raised(documents, scores.nodes))
-        return Scores.of(nodes, scores.familiarity == NOTHING_KNOWN)
+        return self.shortlist(documents, scores.nodes).applied_to(scores, self.weights)
 
-    def raised(self, documents: Documents, scores: SparseRows) -> SparseRows:
-        """The labels whose scores rise, from the model's scores of at least its `n_best`."""
-        nodes, start, tables = self._shortlist(documents, scores)
-        gains = self._weighted(tables)
-        gains -= np.minimum(gains.min(axis=1, keepdims=True), 0)
-        return SparseRows.from_dense(log_expit(start + gains), nodes, (gains > 0) & (nodes >= 0))
-
-    def _weighted(self, tables: list[Any]) -> Any:
-        return sum(w * table for w, table in zip(self.weights.values(), tables, strict=True))
-
-    def _shortlist(
-        self, documents: Documents, scores: SparseRows
-    ) -> tuple[Array, Array, list[Array]]:
-        """Its nodes, padded with -1, the model's log-odds of them, and each signal of them."""
+    def shortlist(self, documents: Documents, scores: SparseRows) -> Shortlist:
         space, signals = self.space, Signals(np.zeros(len(documents)))
         best, values = top(scores.select(space.is_candidate[scores.nodes]), self.n_best)
         last = np.where(best >= 0, values, 0).min(axis=1, keepdims=True)
@@ -92,7 +83,7 @@ class Reranker(Stored):
         start = np.hstack([np.maximum(values, last), np.broadcast_to(last, proposed.shape)])
         signals.listed = np.where(nodes >= 0, space.column_of[nodes], 0)
         tables = with_signals_of(self.scorers, documents, signals).of_labels
-        return nodes, log_odds(start), [tables[name] * (nodes >= 0) for name in self.weights]
+        return Shortlist(nodes, log_odds(start), [tables[n] * (nodes >= 0) for n in self.weights])
 
 
 def fit_reranker(
@@ -103,16 +94,21 @@ def fit_reranker(
     scores: list[Scores],
 ) -> tuple[Reranker | None, list[Scores]]:
     """A reranker if it pays, and the held-out scores after it. The lists follow the plan."""
-    fitted = list(fit_scorers(corpus, kinds, plan.folds))
-    folds = [
-        Fold(scorers, own, plan.source.labels_of(rows))
-        for scorers, own, rows in zip(fitted, documents, plan.parts, strict=False)
-    ]
+    space, fitted = corpus.space, list(fit_scorers(corpus, kinds, plan.folds))
     prior = prior_weights(fitted[-1], len(corpus.data))
-    reranker = Reranker(corpus.space, fitted[-1], prior).fit(folds, scores)
-    if reranker is None:
-        return None, scores
-    return reranker, [
-        replace(reranker, scorers=fold.scorers).rerank(fold.documents, own)
-        for fold, own in zip(folds, scores, strict=True)
+    shortlists = [
+        Reranker(space, scorers, prior).shortlist(own, of_model.nodes)
+        for scorers, own, of_model in zip(fitted, documents, scores, strict=False)
     ]
+    rivals = Rivals.joined(
+        shortlist.rivals(plan.source.labels_of(rows), space)
+        for shortlist, rows in zip(shortlists, plan.parts, strict=True)
+    )
+    start = np.array([1, *prior.values(), 0])
+    found = fit_weights(rivals, start, exclusive=not space.multilabel, n_positive=1)
+    changes = rivals.is_first_true(found).astype(int) - rivals.is_true[:, 0]
+    if changes.sum() <= MIN_STANDARD_ERRORS * np.abs(changes).sum() ** 0.5:  # a sign test
+        return None, scores
+    weights = dict(zip(prior, (found[1:-1] / found[0]).tolist(), strict=True))
+    reranked = [own.applied_to(old, weights) for own, old in zip(shortlists, scores, strict=True)]
+    return Reranker(space, fitted[-1], weights), reranked

@@ -126,7 +126,7 @@ class Scorer(Stored):
 
     priors: ClassVar[dict[str, Prior]]
     needs_documents: ClassVar[bool] = True  # labelled ones
-    suits_many_labels: ClassVar[bool] = True
+    suits_huge_spaces: ClassVar[bool] = True
 
     @classmethod
     def fit(cls, corpus: Corpus) -> Self:

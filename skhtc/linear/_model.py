@@ -43,7 +43,8 @@ class FeatureModel(Model):
             scores = self._search(documents, query.with_best(reranker.n_best))
             return reranker.rerank(documents, scores)
         # The shortlist must not depend on the restriction.
-        raised = reranker.raised(documents, self._search(documents, Query(reranker.n_best)).nodes)
+        best = self._search(documents, Query(reranker.n_best))
+        raised = reranker.shortlist(documents, best.nodes).raised(reranker.weights)
         raised = raised.select(query.allowed[raised.row_ids, raised.nodes])
         scores = self._search(documents, query)
         return scores._replace(nodes=scores.nodes.updated(raised))

@@ -159,6 +159,7 @@ class SemanticClassifier(HierarchicalClassifier):
         if multilabel:
             codec.form = replace(codec.form, layout="collections", row_type="set")
         data = TrainingSet(inputs.take(slice(0)), nothing, nothing, np.zeros(0), graph, multilabel)
+        data.by_assignment = multilabel and graph.is_assignable is not None
         problem = Problem(self.hierarchy, codec, schema)
         return self._request(data, problem, X_val, y_val), problem
 

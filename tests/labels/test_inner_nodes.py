@@ -178,7 +178,15 @@ def test_answers_are_not_padded_with_unlikely_labels():
 def test_without_training_texts_a_document_can_get_several_labels():
     shop = Hierarchy.from_paths(["Home > Lamps", "Home > Rugs", "Toys > Kites", "Food > Cheese"])
     clf = skhtc.SemanticClassifier(hierarchy=shop, multilabel=True).fit()
-    assert clf.predict(["kites and lamps", "cheddar"]).tolist() == [
-        {"Home > Lamps", "Toys > Kites"},
+    assert clf.predict(["rugs and lamps", "cheddar"]).tolist() == [
+        {"Home > Lamps", "Home > Rugs"},
         {"Food > Cheese"},
     ]
+
+
+@pytest.mark.downloads
+def test_without_training_texts_a_concept_beats_its_narrower_terms():
+    narrower = ["Hyperinflation", "Core inflation", "Inflation rate"]
+    terms = Hierarchy.from_dict({"Inflation": narrower, "Work": ["Wages", "Strikes"]})
+    clf = skhtc.SemanticClassifier(hierarchy=terms.with_assignable("all"), multilabel=True).fit()
+    assert clf.predict_top_k(["Inflation", "Work"], 1)[0].ravel().tolist() == ["Inflation", "Work"]
