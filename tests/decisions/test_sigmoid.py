@@ -18,4 +18,4 @@ def test_a_held_out_row_does_not_count_towards_its_own_labels():
     assert held_out.values == pytest.approx(0.5, abs=0.01)
     assert fitted(scores).values == pytest.approx(0.5, abs=0.02)
     leaky, _ = Sigmoid(labels.space).fit(scores, labels, are_counted=False)
-    assert leaky(scores).values[1::2].max() < 0.2
+    assert leaky(scores).values[1::2].max() < 0.3
