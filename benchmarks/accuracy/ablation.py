@@ -37,6 +37,7 @@ def signal(name: str) -> Any:
 # These leave the fitted scorers as they are, so all of them can share one fit of those.
 OF_THE_STACKER = {f"``{name}``": signal(name) for scorer in SCORERS for name in scorer.priors} | {
     "Expected hF1": constant("_stacking.fitting.KINSHIP", 0),
+    "Unseen-label bonus": constant("_stacking.fitting.UNSEEN_LABEL_BONUS", 0),
     "Catch-all offset": constant("_stacking.fitting.CATCH_ALL_OFFSET", 0),
 }
 OF_THE_SCORERS = {

@@ -19,6 +19,7 @@ from benchmarks.measuring import Cells, Table
 from benchmarks.models import add_choices, make
 
 N_ROUNDS, ROUND_SIZE, N_SET_ASIDE, TARGET = 4, 50, 200, 0.8
+LONG_TEST_ROWS = 1500
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -30,6 +31,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def setting(options: Any, name: str, seed: int) -> tuple[Any, Rows, Rows, Rows]:
     """The estimator, the pool, some other training rows, and the test rows."""
     train, test = train_and(options.data, name, options.split)
+    test = test if name in SHORT_SETS else test.sample(LONG_TEST_ROWS)
     rows = np.random.RandomState(seed).permutation(len(train.texts))
     pool, others = train.take(rows[:-N_SET_ASIDE][:POOL]), train.take(rows[-N_SET_ASIDE:])
     problem = {"hierarchy": taxonomy(options.data, name, described=False), "random_state": seed}

@@ -24,6 +24,8 @@ FEW_DOCUMENTS = 400  # with fewer, ten folds in place of five
 # In logits, for a label without documents whose name says only that nothing else fits.
 CATCH_ALL_OFFSET = -1.0
 MAX_HIDDEN_SHARE = 0.1  # of the labels, that a fold leaves out with all their documents
+# In logits. In the folds, hidden labels shared their probability with those that had no documents.
+UNSEEN_LABEL_BONUS = 0.8
 # Without held-out rows, a label is one of several if it has 15% of a softer softmax.
 UNFITTED_SOFTENING, UNFITTED_NODE_BIAS = 0.5, 1.75
 NO_ROWS = np.zeros(0, dtype=int)
@@ -111,6 +113,8 @@ def _fit_stacker(corpus: Corpus, scorers: list[Scorer], folds: list[Fold]) -> St
     if not folds:
         return stacker
     fitted = stacker.fit(chain(*folds)).weights
+    if "undocumented" in fitted:
+        fitted["undocumented"] += UNSEEN_LABEL_BONUS * _hidden_share(space) / MAX_HIDDEN_SHARE
     stacker = replace(stacker, weights=SampleCheck.of(corpus, scorers).hedge(fitted, prior))
     return _with_node_weights(stacker, folds)
 
