@@ -48,7 +48,7 @@ class _BranchScorer(Scorer):
     def propose(self, documents: Documents, n_labels: int, notes: dict[str, Any]) -> Array:
         found = self.classifiers.scores(self._matrix(documents), Query(self.n_searched), None)
         found = found.select(self.space.is_candidate[found.nodes])
-        nodes, _ = notes[self.kind] = top(found, self.n_searched)
+        nodes, _ = notes[self.signal] = top(found, self.n_searched)
         return np.where(nodes >= 0, self.space.column_of[nodes], -1)
 
     def score(self, documents: Documents, signals: Signals) -> None:
@@ -57,7 +57,7 @@ class _BranchScorer(Scorer):
             of_nodes = scores.to_dense(len(self.space.graph), -np.inf)
             of_labels = of_nodes[:, self.space.candidates]
         else:  # a label that the search did not find is level with the last that it did
-            nodes, values = signals.notes.pop(self.kind)
+            nodes, values = signals.notes.pop(self.signal)
             last = np.where(nodes >= 0, values, 0).min(axis=1)[:, None, None]
             is_found = signals.pick(self.space.candidates)[:, :, None] == nodes[:, None]
             of_labels = of_nodes = np.where(is_found, values[:, None], last).max(axis=2)

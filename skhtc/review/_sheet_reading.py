@@ -96,7 +96,7 @@ def has_answers(file: Path) -> bool:
 def _open(file: Path, encoding: str) -> Sheet:
     check_size(file)
     is_workbook = file.suffix.lower() in _WORKBOOKS
-    faults: dict[str, str] = {}
+    faults: dict[str, str | None] = {}
     if is_workbook:
         tables = read_workbook(file)
     else:
