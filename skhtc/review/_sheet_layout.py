@@ -13,7 +13,7 @@ ANSWER = re.compile(r"answer(s?)\b.*")
 SUGGESTION = re.compile(r"suggestion (\d+)")
 # The heading of a level of the index says its type, which a CSV file would lose, and its name.
 ROW = re.compile(r"\s*row (number|date|id)(?: \((.*)\))?\s*", re.IGNORECASE | re.DOTALL)
-_KINDS = {"integer": "number", "floating": "number", "datetime64": "date", "string": "id"}
+_KINDS = {"integer": "number", "datetime64": "date", "string": "id"}
 
 
 def index_columns(index: pd.Index) -> list[tuple[str, list[Any]]]:
@@ -28,7 +28,7 @@ def index_columns(index: pd.Index) -> list[tuple[str, list[Any]]]:
         level = pd.Index(index.get_level_values(number).tolist(), name=index.names[number])
         if level.hasnans or (kind := _KINDS.get(level.inferred_type)) is None:
             raise ValueError(
-                "The index of X must hold only numbers, only dates or only strings. Call "
+                "The index of X must hold only integers, only dates or only strings. Call "
                 "reset_index() on the whole pool first."
             )
         cells = level.astype(str).tolist() if kind == "date" else level.tolist()
@@ -44,5 +44,7 @@ def read_level(heading: str, cells: list[str]) -> pd.Index:
     assert match is not None
     level = pd.Index(cells, name=match[2])
     if simplified(match[1]) == "number":
-        return pd.Index(pd.to_numeric(level), name=match[2])
+        if odd := [cell for cell in cells if not re.fullmatch(r"-?\d+(\.0)?", cell)]:
+            raise ValueError(f"{odd[0]!r} under {heading!r} is no row's number. Restore that cell.")
+        return pd.Index([int(cell.removesuffix(".0")) for cell in cells], name=match[2])
     return pd.to_datetime(level, format="ISO8601") if simplified(match[1]) == "date" else level

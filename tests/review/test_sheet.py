@@ -147,3 +147,12 @@ def test_answers_are_never_overwritten_or_mismatched(clf, sheet, tmp_path):
 def test_fit_names_all_unknown_labels_at_once():
     with pytest.raises(ValueError, match=r"(?s)Lmaps.*Lamps.*Kytes.*Kites"):
         LocalPerNodeLinear(hierarchy=TAXONOMY).fit(["a", "b", "c"], ["Lmaps", "Toys", "Kytes"])
+
+
+def test_a_damaged_cell_is_named(clf, tmp_path):
+    write_review_sheet(tmp_path / "round.xlsx", clf, pd.Series(["lamp", "kite"], [1200, 5]))
+    file = fill_in(tmp_path / "round.xlsx", ["#NAME?", 1])
+    assert read_review_sheet(file, TAXONOMY)["problem"].notna().tolist() == [True, False]
+    pd.read_excel(file, dtype=str).replace("1200", "1.200").to_csv(tmp_path / "a.csv", index=False)
+    with pytest.raises(ValueError, match=r"'1\.200' under 'Row number'"):
+        read_review_sheet(tmp_path / "a.csv", TAXONOMY)

@@ -45,7 +45,9 @@ def outline_text(
 def read_workbook(file: Path) -> dict[str, Rows]:
     engine = "openpyxl" if file.suffix.lower() in (".xlsx", ".xlsm") else None
     frames = pd.read_excel(file, None, header=None, dtype=str, na_filter=False, engine=engine)
-    return {name: _tidy(dict(enumerate(f.to_numpy().tolist(), 1))) for name, f in frames.items()}
+    # pandas reads a cell that holds an error, such as #NAME?, as missing.
+    tables = {name: frame.fillna("#ERROR").to_numpy().tolist() for name, frame in frames.items()}
+    return {name: _tidy(dict(enumerate(table, 1))) for name, table in tables.items()}
 
 
 def read_sheet(file: Path, sheet: str | None, options: Options) -> Rows:
