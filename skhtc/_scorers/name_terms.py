@@ -16,7 +16,8 @@ from skhtc._stacking.scorer import Corpus, Documents, Prior, Scorer, Weights
 from skhtc._stacking.signals import Signals
 from skhtc._storage.fields import stored
 from skhtc._utils.cosines import COSINE_SCALE, listed_sparse_products
-from skhtc._utils.ragged import Array
+from skhtc._utils.ragged import Array, SparseRows
+from skhtc._utils.selection import top
 
 
 @dataclass
@@ -30,15 +31,28 @@ class NameTerms(Scorer):
     space: LabelSpace
     terms: sparse.csr_array = stored("terms", "n_features", "n_labels")
     scale: float = stored("scale", default=COSINE_SCALE)
+    n_proposed: int = stored("proposed", default=24)
+    # A term of more labels says little about any, and would be most of the work of a search.
+    most_labels: int = stored("most_labels_of_a_term", default=300)
 
     @classmethod
     def fit_folds(cls, corpus: Corpus, folds: list[Array]) -> Iterator[Self]:
-        written = corpus.label_documents
-        if written is None:
-            written = corpus.with_terms(
-                Documents(corpus.data.X.imitate(label_documents(corpus.space)))
-            )
-        return repeat(cls(corpus.space, written.terms.T.tocsr()), len(folds) + 1)
+        space = corpus.space
+        if corpus.label_documents is not None:
+            return repeat(cls(space, corpus.label_documents.terms.T.tocsr()), len(folds) + 1)
+        # It reranks for a linear model, which has searched by the terms already.
+        written = corpus.with_terms(Documents(corpus.data.X.imitate(label_documents(space))))
+        return repeat(cls(space, written.terms.T.tocsr(), n_proposed=0), len(folds) + 1)
+
+    def propose(self, documents: Documents, n_labels: int, notes: dict[str, Any]) -> Array:
+        if not self.n_proposed:
+            return super().propose(documents, n_labels, notes)
+        rare, starts = documents.terms.copy(), self.terms.indptr
+        rare.data *= starts[rare.indices + 1] - starts[rare.indices] <= self.most_labels
+        rare.eliminate_zeros()
+
+        found = SparseRows.from_csr(rare @ self.terms)
+        return top(found, min(n_labels, self.n_proposed))[0]
 
     @cached_property
     def _by_label(self) -> sparse.csr_array:

@@ -35,6 +35,7 @@ _STACKER: Part = {
     "commonness_scale": 3.0,
 }
 _EVERY_LABEL = {"shortlist": None, "ranked": 0}
+_NO_PROPOSALS = {"proposed": 0, "most_labels_of_a_term": 0}
 _PROTOTYPES = {
     "kind": "prototypes",
     "commonness_bonus": 0.0,
@@ -89,7 +90,7 @@ def _semantic_stack(model: Part) -> Part:
     blend, learned = model["blend"], model["learned"]
     scorers = [
         model["names"] | {"kind": "names", "scale": 10.0},
-        {"kind": "name_terms", "terms": model["name_terms"], "scale": 10.0},
+        {"kind": "name_terms", "terms": model["name_terms"], "scale": 10.0} | _NO_PROPOSALS,
     ]
     blend["weights"]["kernel_ridge"] = blend["weights"].pop("interpolated")
     if learned:

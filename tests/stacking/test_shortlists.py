@@ -5,7 +5,7 @@ import pytest
 from helpers import catalogue, make_estimator
 
 import skhtc
-from skhtc._stacking.stack import _in_turns
+from skhtc._stacking.stack import _in_turns, signals_of
 
 TEXTS, LABELS = catalogue(3)
 NEW, TRUE = catalogue(1, seed=1)
@@ -65,3 +65,15 @@ def test_partial_labels_and_a_pool_work_with_a_shortlist(kind, has_several, enco
     options = {"epochs": 1, "validation_fraction": 0.2, "batch_size": 64} if kind == "peer" else {}
     clf = make_estimator(kind, encoder, hierarchy=hierarchy, multilabel=has_several, **options)
     assert clf.fit(TEXTS, labels, X_unlabeled=NEW).score(NEW, TRUE) > 0.6
+
+
+def test_a_label_that_shares_rare_words_with_a_text_is_listed(encoder, monkeypatch):
+    """Neither as a phrase nor by its vector: the encoder reads only the text's start."""
+    monkeypatch.setattr("skhtc._labels.space.MANY_LABELS", 100)
+    names = [" ".join(text.split()[::3]) for text in catalogue(1, noise=0)[0]]
+    clf = make_estimator("semantic", encoder, hierarchy=skhtc.Hierarchy.from_paths(names)).fit()
+    model, words = clf.predictor_.model, [name.split() for name in clf.classes_[::20]]
+    texts = [f"{'red ' * 60} {second} red {first}" for first, second in words]
+    documents = model.prepare(clf.input_schema_.check(texts, "X", "the test"))
+    listed = signals_of(model.stack.scorers, documents, 80).listed
+    assert (listed == np.arange(len(names))[::20, None]).any(axis=1).all()
