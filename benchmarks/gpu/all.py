@@ -59,10 +59,12 @@ def write_bert_base(options: Any) -> None:
 
 def write_half_precision_copy(name: str, folder: Path) -> None:
     """Half the size, to carry to a machine without a connection."""
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import hf_hub_download, list_repo_files
     from transformers import AutoModel
 
-    snapshot_download(name, local_dir=folder, allow_patterns=["*.json", "*.txt"])
+    for file in list_repo_files(name):
+        if file.endswith((".json", ".txt")):
+            hf_hub_download(name, file, local_dir=folder)
     AutoModel.from_pretrained(name).half().save_pretrained(folder)
 
 
