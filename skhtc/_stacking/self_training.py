@@ -4,7 +4,9 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
+from skhtc._decisions.query import Query
 from skhtc._labels.assignment import lies_within
 from skhtc._labels.training_set import NO_ROW, TrainingSet
 from skhtc._stacking.scorer import Corpus, Documents
@@ -43,6 +45,8 @@ def _with_pool(corpus: Corpus, pool: Documents, draft: Stack) -> Corpus:
     rows = _surest(nodes, probabilities)
     documents = pool.take(rows)
     labels = SparseRows.one_each(nodes[rows]).to_csr(len(data.graph)).astype(bool)
+    if data.multilabel:  # or the guesses would teach that a text has no second label
+        labels += _likely_labels(draft, documents)
     longer = data.with_examples(documents.inputs, labels)
     longer.weights[n_rows:] *= GUESS_WEIGHT
     longer.is_guess = np.append(~data.can_judge, np.ones(len(rows), dtype=bool))
@@ -64,6 +68,14 @@ def _guess(draft: Stack, documents: Documents, partial: Any) -> tuple[Array, Arr
         nodes.append(entries.nodes[best])
         probabilities.append(table.ravel()[best])
     return np.concatenate(nodes), np.concatenate(probabilities)
+
+
+def _likely_labels(draft: Stack, documents: Documents) -> sparse.csr_array:
+    space, query = draft.stacker.space, Query(n_best=1, floor=np.log(0.5))
+    scores = draft.scores(documents, query).nodes
+    is_label = space.is_candidate if space.by_assignment else space.is_full_label
+    likely = scores.select((scores.values > query.floor) & is_label[scores.nodes])
+    return likely.with_values(np.ones(len(likely.nodes))).to_csr(len(space.graph)).astype(bool)
 
 
 def _surest(labels: Array, probabilities: Array) -> Array:

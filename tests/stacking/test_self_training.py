@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from helpers import SHOP, bundles, make_estimator, shop
 
+from skhtc._labels.training_set import NO_ROW
 from skhtc._stacking.self_training import _surest
 
 POOL = shop(60, seed=3)[0]
@@ -46,3 +47,11 @@ def test_with_no_labels_the_pool_sets_the_threshold_of_rejection(encoder):
     assert 0.17 < np.mean([answer is None for answer in answers]) < 0.33
     with pytest.raises(ValueError, match="reject_share"):
         clf.fit()
+
+
+def test_a_guess_may_have_several_labels(encoder):
+    clf = make_estimator("semantic", encoder).fit(*bundles(20), X_unlabeled=bundles(60, seed=3)[0])
+    prototypes = clf.predictor_.model.stack.scorers[-1]
+    n_guessed_labels = np.sum(prototypes.rows == NO_ROW)
+    # Half of the 300 texts are kept, and up to one more for each of the five labels.
+    assert n_guessed_labels > 160
