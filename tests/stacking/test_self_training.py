@@ -50,8 +50,8 @@ def test_with_no_labels_the_pool_sets_the_threshold_of_rejection(encoder):
 
 
 def test_a_guess_may_have_several_labels(encoder):
-    clf = make_estimator("semantic", encoder).fit(*bundles(20), X_unlabeled=bundles(60, seed=3)[0])
+    pairs = [text for text, own in zip(*bundles(60, seed=3), strict=True) if len(own) == 2]
+    clf = make_estimator("semantic", encoder).fit(*bundles(20), X_unlabeled=pairs)
     prototypes = clf.predictor_.model.stack.scorers[-1]
-    n_guessed_labels = np.sum(prototypes.rows == NO_ROW)
-    # Half of the 300 texts are kept, and up to one more for each of the five labels.
-    assert n_guessed_labels > 160
+    n_kept = len(pairs) / 2
+    assert np.sum(prototypes.rows == NO_ROW) > 1.5 * n_kept
