@@ -213,6 +213,7 @@ print(TextFeatures("word").fit_transform(["red lamp"]).nnz, _weigh.__wrapped__.s
 @pytest.mark.parametrize(
     ("name", "least"), [("clinc150", 0.94), ("naics2012", 0.80), ("arxiv2025", 0.80)]
 )
+@pytest.mark.full_size
 def test_real_data(data_folder, name, least):
     def read(split):
         with lzma.open(data_folder / name / f"{split}.jsonl.xz") as lines:

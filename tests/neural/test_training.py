@@ -151,6 +151,7 @@ def test_batches_hold_every_row_once_with_little_padding():
     assert sum(len(batch) * lengths[batch].max() for batch in batches) < 1.1 * lengths.sum()
 
 
+@pytest.mark.full_size
 def test_a_compiled_fit_equals_a_plain_one(neural):
     compiled, plain = (
         neural(epochs=1, dropout=0.0, compile=is_compiled, **_without_warm_up(neural)).fit(X, Y)
@@ -184,6 +185,7 @@ print(os.wait()[1])
 
 
 @pytest.mark.parametrize("capability", ["8,0", "7,5"], ids=["bfloat16", "float16"])
+@pytest.mark.full_size
 def test_the_cuda_branches_on_a_pretend_gpu(encoder, pretend_gpu_folder, capability, tmp_path):
     script = Path(__file__).with_name("on_a_pretend_gpu.py").read_text()
     env = os.environ | {"PYTHONPATH": str(pretend_gpu_folder)}
