@@ -51,6 +51,7 @@ def read(folder, split, size):
 
 @pytest.mark.parametrize("name", ["onet_titles", "mwpd_products"])
 @pytest.mark.downloads
+@pytest.mark.full_size
 def test_right_labels_do_no_harm(name, data_folder, tmp_path):
     pool, dev = read(data_folder / name, "train", 2000), read(data_folder / name, "dev", 600)
     hierarchy = Hierarchy.from_paths([*pool["label"], *dev["label"]])

@@ -215,6 +215,7 @@ def test_the_label_encoder_runs_once_for_all_predictions(peer, monkeypatch):
 
 
 @pytest.mark.downloads
+@pytest.mark.full_size
 def test_minilm_learns_real_texts_from_few_examples():
     texts, labels = load_api_docs(return_X_y=True)
     clf = PeerHTCClassifier(epochs=2, max_length=24).fit(texts[::5], labels[::5])
