@@ -27,3 +27,12 @@ def split_by_size(rows: Array, lengths: Array, most_tokens: int) -> list[Array]:
         groups.append(rows[:size])
         rows = rows[size:]
     return groups
+
+
+def equally_long(lengths: Array, most_tokens: int) -> list[Array]:
+    """Groups of rows that need no padding, longest first. A row with more tokens is alone."""
+    rows = np.argsort(-lengths, kind="stable")
+    falling = lengths[rows]
+    places = np.arange(len(rows)) - np.searchsorted(-falling, -falling)  # among those as long
+    sizes = np.maximum(most_tokens // np.maximum(falling, 1), 1)
+    return np.split(rows, np.flatnonzero(places % sizes == 0))[1:]

@@ -17,7 +17,7 @@ _STANDARD = """
     Sigmoid Sign Sin Size Slice Softmax Softplus Split Sqrt Squeeze Sub Sum Swish Tanh Tile
     Transpose Trilu Unsqueeze Where Xor
 """
-RUNTIME_OPERATORS = ("DynamicQuantizeMatMul", "MultiHeadAttention", "Gelu")
+RUNTIME_OPERATORS = ("DynamicQuantizeMatMul", "MatMulIntegerToFloat", "MultiHeadAttention", "Gelu")
 _ALLOWED = {("", name) for name in _STANDARD.split()}
 _ALLOWED |= {("com.microsoft", name) for name in RUNTIME_OPERATORS}
 

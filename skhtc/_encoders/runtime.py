@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from skhtc._encoders.batching import equally_long
 from skhtc._encoders.tokens import Sequences
 from skhtc._utils.global_state import keeping_global_state
 from skhtc._utils.kernels import count_threads, map_in_threads
@@ -22,7 +23,8 @@ SPECIMENS = [
 ]
 LEAST_EIGHT_BIT_COSINE = 0.98
 
-_MOST_TEXTS_A_TASK = 64
+_TOKENS_A_BATCH = 128  # enough to repay reading the weights, and few enough to stay in the cache
+_MOST_BATCHES_A_TASK = 16
 _LONG_TEXT, _MOST_THREADS_A_TEXT = 48, 4  # in tokens; a shorter one does not repay threads
 _SLOWER_FUSED = ["SkipLayerNormFusion"]  # on a CPU, it takes several times as long as its parts
 
@@ -73,29 +75,33 @@ if hasattr(os, "register_at_fork"):  # a child would wait for threads that it do
 def run_graph(
     graph: bytes, n_jobs: int | None, tokens: Sequences, progress: Progress | None = None
 ) -> list[Array]:
-    """The graph's output for each text.
-
-    Each text is a call of its own. The graph scales its 8-bit numbers by all that it is given, so
-    in a batch a text's vector would depend on the others.
-    """
+    """The graph's output for each text, which does not depend on the other texts."""
     n_texts, n_threads = len(tokens.bounds) - 1, count_threads(n_jobs)
     if n_texts == 1 and n_threads > 1 and len(tokens.items) >= _LONG_TEXT:
         session = _threaded_session(graph, min(n_threads, _MOST_THREADS_A_TEXT))
     else:
         session = open_session(graph)
     name, dtype = ("ids", np.int64) if tokens.items.ndim == 1 else ("states", np.float32)
-    items, bounds = tokens.items.astype(dtype)[None], tokens.bounds.tolist()
-    step = max(1, min(_MOST_TEXTS_A_TASK, n_texts // (2 * n_threads)))
+    items, lengths = tokens.items.astype(dtype), tokens.lengths
+    # A graph that finds its 8-bit scales in all that it is given takes one text at a time.
+    takes_batches = n_texts > 1 and session.get_inputs()[0].shape[0] != 1
+    batches = equally_long(lengths, _TOKENS_A_BATCH if takes_batches else 0)
+    step = max(1, min(_MOST_BATCHES_A_TASK, len(batches) // (2 * n_threads)))
+    outputs: list[Any] = [None] * n_texts
 
-    def run(start: int) -> list[Array]:
-        rows = range(start, min(start + step, n_texts))
-        return [session.run(None, {name: items[:, bounds[n] : bounds[n + 1]]})[0][0] for n in rows]
+    def run(start: int) -> int:
+        task = batches[start : start + step]
+        for rows in task:
+            positions = tokens.bounds[rows, None] + np.arange(lengths[rows[0]])
+            for row, output in zip(
+                rows, session.run(None, {name: items[positions]})[0], strict=True
+            ):
+                outputs[row] = output
+        return sum(map(len, task))
 
-    outputs = []
-    for part in map_in_threads(run, range(0, n_texts, step), n_jobs):
-        outputs += part
+    for n_done in map_in_threads(run, range(0, len(batches), step), n_jobs):
         if progress is not None:
-            progress.advance(len(part))
+            progress.advance(n_done)
     return outputs
 
 

@@ -17,7 +17,7 @@ _ADDED: dict[str, Part] = {
     "tokens": {"scripts": None},
     "onnx_encoder": {"identity": None, "prompt": None},
     "linear": {"reranker": None},
-    "peer": {"eight_bit_cosine": -1.0},
+    "peer": {"eight_bit_cosine": -1.0, "fixed_eight_bit_scales": False},
     "blend": {"lowest_familiarity": -30.0},
     "decisions": {"training_documents": None, "by_assignment": False, "fills_groups": True},
     "precision_by_confidence": {"exact_bounds": None},

@@ -33,3 +33,14 @@ def test_a_graph_can_go_on_from_the_states_of_another(encoder, tmp_path):
     tokens = tokenizer(X[:5])
     in_two_steps = run(slice(1, None), run(slice(1), tokens))
     np.testing.assert_allclose(in_two_steps.items, run(slice(None), tokens).items, atol=1e-5)
+
+
+@pytest.mark.parametrize("takes_batches", [True, False])
+@pytest.mark.parametrize("averages", [True, False])
+def test_no_text_affects_another(encoder, tmp_path, averages, takes_batches):
+    source = Pretrained.find(deeper_encoder(encoder, tmp_path))
+    tokenizer, model = load_tokenizer(source, 32), load_encoder(source)
+    graph = bert_graph(model, tokenizer, averages=averages, takes_batches=takes_batches)
+    texts = [" ".join(text.split()[: 1 + n % 4]) for n, text in enumerate(X)]
+    for text, found in zip(texts, run_graph(graph, 2, tokenizer(texts)), strict=True):
+        np.testing.assert_array_equal(found, run_graph(graph, 1, tokenizer([text]))[0])

@@ -64,6 +64,7 @@ class PeerModel(NeuralModel):
     allows_eight_bits: bool = stored("eight_bits", default=True)  # not if calibrated without them
     # To float32, below which 8 bits are not used.
     eight_bit_cosine: float = stored("eight_bit_cosine", default=LEAST_EIGHT_BIT_COSINE)
+    has_fixed_scales: bool = stored("fixed_eight_bit_scales", default=True)
     features: Features | None = stored("terms", default=None)
     stack: Stack | None = stored("stack", default=None)
     record: TrainingRecord | None = stored("documents", default=None)
@@ -132,7 +133,7 @@ class PeerModel(NeuralModel):
         is_wanted = self.allows_eight_bits and self.precision == "auto"
         if not (is_wanted and hardware.device.type == "cpu" and is_plain_bert(encoder)):
             return None
-        graph = shared(bert_graph(encoder, self.tokenizer, averages=False, layers=slice(n_layers)))
+        graph = shared(self.eight_bit_graph(encoder, slice(n_layers)))
         tokens = self.tokenizer(SPECIMENS)
         exact = states_of_each(encoder, tokens, n_layers)
         if lowest_cosine(graph, tokens, exact) < self.eight_bit_cosine:
@@ -141,6 +142,10 @@ class PeerModel(NeuralModel):
         return Encoder(
             self.tokenizer, lambda *batch: run_graph(graph, self.n_threads, *batch), cache
         )
+
+    def eight_bit_graph(self, encoder: Any, layers: slice) -> bytes:
+        options = {"averages": False, "takes_batches": self.has_fixed_scales}
+        return bert_graph(encoder, self.tokenizer, layers=layers, **options)
 
     def adopt(self, network: PeerNetwork, encoder: Encoder | None) -> None:
         """Predict with what a fit on the CPU has built, to save building it again."""

@@ -73,6 +73,7 @@ class Origin(NamedTuple):
             confusion=state.between_nodes(earlier.confusion),
             allows_eight_bits=True,
             eight_bit_cosine=LEAST_EIGHT_BIT_COSINE,
+            has_fixed_scales=True,
             features=None,
             stack=None,
             **_of_this_fit(settings, space),

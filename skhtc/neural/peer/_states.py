@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from skhtc._encoders.bert_graph import bert_graph
 from skhtc._encoders.encoder import LARGEST_HALF, Encoder, TokenStates, states_or_tokens
 from skhtc._encoders.hardware import Hardware
 from skhtc._encoders.runtime import run_graph
@@ -70,7 +69,7 @@ class FrozenLayers:
 def through_upper_layers(kept: Any, network: PeerNetwork, model: PeerModel) -> Batches:
     """The final states in 8 bits, as in predicting, from what the frozen layers left."""
     first = network.n_frozen_layers if kept.items.ndim > 1 else 0
-    graph = bert_graph(network.encoder, model.tokenizer, averages=False, layers=slice(first, None))
+    graph = model.eight_bit_graph(network.encoder, slice(first, None))
     return TokenStates(
         lambda rows: run_graph(graph, model.n_threads, kept.take(rows)), kept.lengths
     )
