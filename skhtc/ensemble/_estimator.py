@@ -185,7 +185,7 @@ class HierarchicalEnsemble(HierarchicalClassifier):
         members = [parts["estimator"] for parts in model["members"]]
         for member, parts in zip(members, model["members"], strict=True):
             Handle(member).restore(parts, self._problem)
-        return EnsembleModel.from_part(model, space=space, members=members)
+        return EnsembleModel.from_part(model, space=space, members=members, n_members=len(members))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

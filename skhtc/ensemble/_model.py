@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.optimize import nnls
 
 from skhtc._decisions.query import EVERY_LABEL, NOTHING_KNOWN, Query, Scores
 from skhtc._inputs.inputs import Evidence, Inputs
@@ -21,14 +22,15 @@ from skhtc.base._handle import Handle
 from skhtc.base._model import Model
 
 _ENTRIES_AT_ONCE = 2_000_000
+_PRIOR_ERROR = 1.0  # that each member makes alone, which keeps the shares level on a few rows
 
 
 @dataclass
 class EnsembleModel(Model, Stored):
-    """Its signals are the log of each member's calibrated probability, and the log of their mean.
+    """A mixture of the members' calibrated probabilities or, with fixed weights, a product.
 
-    With several labels a document they are log-odds. A sum of logs lets one member's doubt
-    outweigh what another has found, and the mean does not, so held-out rows weigh the two.
+    In a product, one member's doubt outweighs what another has found. Its signals are the log of
+    each member's probability and of the mixture's, or their log-odds with several labels.
     """
 
     kind = "blend"
@@ -36,6 +38,7 @@ class EnsembleModel(Model, Stored):
 
     members: list[Any]  # fitted estimators
     stacker: Stacker = stored("stacker")
+    mixture: Array = stored("mixture", "n_members")  # each member's share in it
     # One member's certainty that a label is wrong should not be a veto.
     smallest_probability: float = stored("smallest_probability", default=1e-6)
     lowest_familiarity: float = stored("lowest_familiarity", default=-30.0)
@@ -46,26 +49,36 @@ class EnsembleModel(Model, Stored):
         own = np.zeros(len(members)) if fixed is None else np.divide(fixed, np.sum(fixed))
         weights = {f"member {number}": weight for number, weight in enumerate(own.tolist())}
         weights["mean"] = float(fixed is None)
-        return cls(members, Stacker(space, *(({}, weights) if space.multilabel else (weights, {}))))
+        stacker = Stacker(space, *(({}, weights) if space.multilabel else (weights, {})))
+        return cls(members, stacker, np.full(len(members), 1 / len(members)))
 
     @property
     def _weights(self) -> Array:
-        """Of each member, with its part in the mean."""
+        """Of each member, with its part in the mixture."""
         *own, of_mean = (self.stacker.weights | self.stacker.node_weights).values()
-        return np.array(own) + of_mean / len(own)
+        return np.array(own) + of_mean * self.mixture
 
     @property
     def shares(self) -> Array:
         return self._weights / self._weights.sum()
 
     def fit(self, scores: list[Scores], labels: TrainingSet) -> "EnsembleModel":
-        """`scores` are each member's, of held-out rows with these labels."""
-        examples = (
-            (self._signals([own.take(rows) for own in scores]), labels.labels_of(rows))
-            for rows in self._chunks(len(labels))
-        )
-        fit = self.stacker.fit_nodes if labels.multilabel else self.stacker.fit
-        return replace(self, stacker=fit(examples, n_positive=len(self.members) + 1))
+        """The mixture with the least squared error on held-out rows, which each member scored.
+
+        Log-loss would favour a weak member for softening a better one's few gross mistakes.
+        """
+        space, n_members = self.stacker.space, len(self.members)
+        truth = labels.targets(space) if space.multilabel else labels.assigned
+        weights = labels.relative_weights * labels.can_judge
+        products = _PRIOR_ERROR * np.eye(n_members)  # of each two members' errors
+        for rows in self._chunks(len(labels)):
+            tables = np.exp(self._log_probabilities([own.take(rows) for own in scores]))
+            errors = (tables - truth[rows].toarray())[:, :, space.candidates]
+            products += np.tensordot(errors * weights[rows, None], errors, axes=([1, 2], [1, 2]))
+        # Minimising s'Ps - 2 sum(s) over positive shares gives the same ones, but for their scale.
+        root = np.linalg.cholesky(products)
+        shares, _ = nnls(root.T, np.linalg.solve(root, np.ones(n_members)))
+        return replace(self, mixture=shares / shares.sum())
 
     def scores(self, X: Inputs, query: Query) -> Scores:
         parts = []
@@ -88,23 +101,31 @@ class EnsembleModel(Model, Stored):
         n_chunks = 1 + n_rows * len(self.stacker.space.graph) // _ENTRIES_AT_ONCE
         yield from np.array_split(np.arange(n_rows), min(n_chunks, n_rows))
 
-    def _signals(self, scores: list[Scores]) -> Signals:
-        space, tables, can_answer = self.stacker.space, [], []
-        columns = slice(None) if space.multilabel else space.candidates
+    def _log_probabilities(self, scores: list[Scores]) -> Array:
+        """(n_members, n_documents, n_nodes)"""
+        tables, can_answer = [], []
         for member, own in zip(self.members, scores, strict=True):
             decisions = member.predictor_.decisions
-            table = decisions.probabilities(own, whole=True).to_dense(len(space.graph))
-            tables.append(table[:, columns] + self.smallest_probability)
             known = decisions.space
+            tables.append(decisions.probabilities(own, whole=True).to_dense(len(known.graph)))
             can_answer.append(
                 known.n_candidates_under > 0 if known.multilabel else known.is_candidate
             )
-        logs, is_known = np.log(tables), np.array(can_answer)[:, None, columns]
-        if not is_known.all():  # on a node that it cannot answer, a member follows the others
-            others = (logs * is_known).sum(axis=0) / np.maximum(is_known.sum(axis=0), 1)
-            logs = np.where(is_known, logs, others)
+        logs, is_known = (
+            np.log(np.add(tables, self.smallest_probability)),
+            np.array(can_answer)[:, None],
+        )
+        if is_known.all():
+            return logs
+        # On a node that it cannot answer, a member follows the others.
+        others = (logs * is_known).sum(axis=0) / np.maximum(is_known.sum(axis=0), 1)
+        return np.where(is_known | ~is_known.any(axis=0), logs, others)
+
+    def _signals(self, scores: list[Scores]) -> Signals:
+        space, logs = self.stacker.space, self._log_probabilities(scores)
+        logs = logs if space.multilabel else logs[:, :, space.candidates]
         signals = {f"member {number}": table for number, table in enumerate(logs)}
-        signals["mean"] = np.log(np.exp(logs).mean(axis=0))
+        signals["mean"] = np.log((self.mixture[:, None, None] * np.exp(logs)).sum(axis=0))
 
         familiarities = np.array([own.familiarity for own in scores])
         familiarity = self._weights @ np.maximum(familiarities, self.lowest_familiarity)

@@ -73,6 +73,7 @@ def _migrate_estimator(parts: Part, inputs: Part) -> None:
         weights = {f"member {n}": weight for n, weight in enumerate(model["weights"].tolist())}
         key = "node_weights" if decisions["multilabel"] else "weights"
         model["stacker"] = _STACKER | {key: weights | {"mean": 0.0}}
+        model["mixture"] = np.full(len(weights), 1 / len(weights))
     _migrate_parameters(parts["parameters"], tokens.get("max_length"), decisions["multilabel"])
 
 

@@ -19,6 +19,21 @@ def test_the_ensemble_learns_to_ignore_a_useless_member(data):
     assert (ensemble.named_estimators_.good.coef_ != alone.coef_).nnz == 0  # trained on every row
 
 
+def test_the_shares_have_the_least_squared_error_on_the_validation_rows():
+    members = [(name, LocalPerNodeLinear(C=C)) for name, C in [("a", 0.01), ("b", 1), ("c", 100)]]
+    texts, labels = shop(400, 1, 0.7)
+    ensemble = HierarchicalEnsemble(members).fit(*shop(noise=0.7), X_val=texts, y_val=labels)
+    tables = np.array([member.predict_proba(texts) for member in ensemble.estimators_])
+    truth = np.array(labels)[:, None] == ensemble.classes_
+
+    def error(shares):
+        return ((np.tensordot(shares, tables, 1) - truth) ** 2).sum() + np.dot(shares, shares)
+
+    grid = [(a, b, 1 - a - b) for a in np.arange(21) / 20 for b in np.arange(21) / 20 if a + b <= 1]
+    assert np.abs(ensemble.weights_ - 1 / 3).max() > 0.1
+    np.testing.assert_allclose(ensemble.weights_, min(grid, key=error), atol=0.05)
+
+
 def test_the_ensemble_has_nested_parameters():
     ensemble = HierarchicalEnsemble([("a", LocalPerNodeLinear()), ("b", LocalPerNodeLinear())])
     ensemble.set_params(a__C=2.0, b=LocalPerNodeLinear("lr"), b__C=3.0, weights=[3, 1])
