@@ -52,6 +52,15 @@ class Documents(Inputs):
     def sketch(self, *, with_pieces: bool = True) -> Sketch:
         return self.inputs.sketch(with_pieces=with_pieces)
 
+    def texts(self, max_tokens: int, *, with_numbers: bool = True) -> list[str]:
+        return self.inputs.texts(max_tokens, with_numbers=with_numbers)
+
+    def imitate(self, texts: list[str]) -> Inputs:
+        return self.inputs.imitate(texts)
+
+    def trace(self, evidence: Evidence) -> Evidence:
+        return self.inputs.trace(evidence)
+
     @cached_property
     def vectors32(self) -> Array:
         """A corpus keeps its vectors in float16, and the arithmetic is in float32."""

@@ -158,15 +158,22 @@ class PeerModel(NeuralModel):
             self.stack.stacker = extra.stack.stacker
         return self
 
+    def prepare(self, X: Inputs) -> Inputs:
+        """Run the network, unless its scores for all these documents would take much memory."""
+        is_small = len(X) * len(self.space.graph) <= _ENTRIES_A_TURN
+        return self._read(X) if self.stack is not None and is_small else X
+
     def score_tokens(self, tokens: Sequences, X: Inputs, query: Query) -> Scores:
-        # After each of its turns, torch's threads spin for a while and hold up ONNX Runtime's.
-        rows, parts = np.arange(len(X)), []
+        turns = self._turns(tokens)
+        return Scores.stack([self._score(tokens.take(t), X.take(t), query.take(t)) for t in turns])
+
+    def _turns(self, tokens: Sequences) -> list[Array]:
+        """After each of its turns, torch's threads spin for a while and hold up ONNX Runtime's."""
+        rows = np.arange(len(tokens.lengths))
         turns = (
             tokens.bounds[:-1] // _TOKENS_A_TURN + rows * len(self.space.graph) // _ENTRIES_A_TURN
         )
-        for turn in np.split(rows, np.flatnonzero(np.diff(turns)) + 1):
-            parts.append(self._score(tokens.take(turn), X.take(turn), query.take(turn)))
-        return Scores.stack(parts)
+        return np.split(rows, np.flatnonzero(np.diff(turns)) + 1)
 
     def _score(self, tokens: Sequences, X: Inputs, query: Query) -> Scores:
         if self.stack is not None:
@@ -180,14 +187,19 @@ class PeerModel(NeuralModel):
         return states_or_tokens(self._eight_bit_encoder, texts).take(np.arange(len(X)))
 
     def _documents(self, tokens: Sequences, X: Inputs) -> Documents:
-        (network, hardware), states, rows = self.running, self._states(tokens, X), np.arange(len(X))
-        scores, vectors = infer_arrays(network, states, rows, hardware, network.label_scores)
+        if isinstance(X, Documents):
+            return X
+        (network, hardware), outputs = self.running, []
+        for turn in self._turns(tokens):
+            states, rows = self._states(tokens.take(turn), X.take(turn)), np.arange(len(turn))
+            outputs.append(infer_arrays(network, states, rows, hardware, network.label_scores))
+        scores, vectors = map(np.vstack, zip(*outputs, strict=True))
         terms = None if self.features is None else self.features.transform(X, None)
         return Documents(X, self.features, terms, vectors, scores)
 
     @fork_safe
     def _read(self, X: Inputs) -> Documents:
-        return self._documents(self.tokenizer(self.texts(X)), X)
+        return X if isinstance(X, Documents) else self._documents(self.tokenizer(self.texts(X)), X)
 
     def vectors(self, X: Inputs) -> Array:
         turns = (slice(start, start + _TEXTS_A_TURN) for start in range(0, len(X), _TEXTS_A_TURN))

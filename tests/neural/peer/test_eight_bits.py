@@ -57,3 +57,17 @@ def test_the_first_half_of_the_layers_stays(peer, encoder, tmp_path):
         assert [np.array_equal(weights[f"encoder.{n}"], original[n]) for n in names] == expected
     with pytest.raises(ValueError, match="fewer than its 2 layers"):
         peer(encoder=folder, frozen_layers=2).fit(X, Y)
+
+
+@pytest.mark.parametrize("data", [(X, Y), bundles(noise=0.3)])
+def test_a_prediction_table_encodes_each_text_once(peer, monkeypatch, data):
+    n_encoded = []
+
+    def counted(graph, n_threads, tokens, progress):
+        n_encoded.append(len(tokens.lengths))
+        return run_graph(graph, n_threads, tokens, progress)
+
+    clf = peer(precision="auto", epochs=1).fit(*data)
+    monkeypatch.setattr(_model, "run_graph", counted)
+    skhtc.prediction_table(clf, X)
+    assert sum(n_encoded) == len(set(X))
