@@ -85,7 +85,8 @@ class PeerHTCClassifier(NeuralClassifier):
         The rate of dropout in the encoder under the tied head, and in the flattened head.
     token_dropout : float or "auto", default="auto"
         The share of tokens left out of each training text. "auto" is 0.1. On a CPU it also trains
-        the layers above `frozen_layers` on 64 tokens of a long text, drawn anew in each epoch.
+        the layers above `frozen_layers` on 64 tokens of a long text, drawn anew in each epoch,
+        and validates each epoch on as many.
     freeze_encoder : bool, default=False
         Whether to encode each text once and train only the rest, which is many times faster.
     frozen_layers : int or "auto", default="auto"

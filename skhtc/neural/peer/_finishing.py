@@ -38,12 +38,14 @@ class Finishing:
     stages: PeerStages
     frozen: FrozenLayers
     states: Sequences  # what the frozen layers made of the trainer's rows
+    held_out_states: Sequences  # and of the plan's source
     run: Run
 
     def __post_init__(self) -> None:
         model, network, trainer = self.model, self.network, self.stages.trainer
         is_tuned = network.n_frozen_layers is not None
         self._documents: Batches = self.states
+        trainer.held_out = self.held_out_states
         self._encoder = (
             model.in_eight_bits(network.encoder, trainer.hardware)
             if is_tuned
@@ -51,7 +53,7 @@ class Finishing:
         )
         if is_tuned and self._encoder is not None:
             self._documents = through_upper_layers(self.states, network, model)
-            trainer.held_out = through_upper_layers(trainer.held_out, network, model)
+            trainer.held_out = through_upper_layers(self.held_out_states, network, model)
             network.freeze(None)
         model.adopt(network, self._encoder)
 

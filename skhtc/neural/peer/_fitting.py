@@ -70,7 +70,7 @@ class _Fit:
             settings.loop, run.hardware, key, work, f"Use a GPU or {remedy}."
         ) as monitors:
             trainer = Trainer(settings.loop, run, rows.with_names, rows.to_train_on, monitors)
-            frozen, states = self._run_frozen_layers(trainer)
+            frozen, states, held_out_states = self._run_frozen_layers(trainer)
 
             stages = self._stages(trainer, frozen)
             model, network = self._start_main_stage(stages, warm_up_key)
@@ -83,7 +83,7 @@ class _Fit:
             model.weights, model.history = network.weights(), trainer.history
             model.label_embeddings = network.label_embeddings()
 
-            finishing = Finishing(model, network, stages, frozen, states, run)
+            finishing = Finishing(model, network, stages, frozen, states, held_out_states, run)
             data = rows.with_absent
             vectors, held_out = finishing.stack(settings.scorers, data, self.pool, self.earlier)
         model.record = rows.record(vectors)
@@ -108,29 +108,34 @@ class _Fit:
         of_main_stage = "tau", "adjacency", "epochs"
         return loop.fingerprint(self.run, digest), loop.fingerprint(self.run, digest, of_main_stage)
 
-    def _run_frozen_layers(self, trainer: Trainer) -> tuple[FrozenLayers, Sequences]:
-        """Feed the trainer their states, and return those of its rows."""
+    def _run_frozen_layers(self, trainer: Trainer) -> tuple[FrozenLayers, Sequences, Sequences]:
+        """Feed the trainer their states. Return all those of its rows, and of the plan's source."""
         (model, encoder, _), tokens = self.origin, self.texts.tokens
         smallest = replace(model, head="tied", adjacency=None)  # only its encoder is used
         network = build_network(smallest, encoder, self.n_frozen_layers, trainer, {})
         folder = cache_folder(self.settings.memory)
         frozen = FrozenLayers(model, network, trainer.hardware, trainer.progress, folder)
-        lengths, cost = tokens.lengths, COST_OF_ENCODING
+        cost = COST_OF_ENCODING
         if self.n_frozen_layers is not None:
-            if self.settings.loop.token_dropout == "auto":
-                lengths = np.minimum(lengths, auto.TOKENS_A_TEXT)
-            cost = COST_OF_LOWER_LAYERS * len(tokens.items) / lengths.sum()
+            cost = COST_OF_LOWER_LAYERS * len(tokens.items) / self._sampled(tokens).lengths.sum()
         states = frozen.run(self.texts, cost)
         held_out = frozen.run(self.validation, cost) if self.validation.texts else states
         # Lower states hold each token's context, so the upper layers can train on a sample of them.
-        is_sampled = self.n_frozen_layers is not None and states is not tokens
-        fed = SampledTokens(states, lengths) if is_sampled else states
-        trainer.feed(fed, held_out, auto.TOKEN_DROPOUT)
+        # The same does to compare epochs.
+        if self.n_frozen_layers is not None and states is not tokens:
+            trainer.feed(self._sampled(states), self._sampled(held_out), auto.TOKEN_DROPOUT)
+        else:
+            trainer.feed(states, held_out, auto.TOKEN_DROPOUT)
         if len(directions := self.rows.absent.directions):
             n_documents = len(self.run.data)
             length = np.linalg.norm(mean_states(network, trainer, n_documents), axis=1).mean()
             stand_in(states, n_documents + np.arange(len(directions)), length * directions)
-        return frozen, states
+        return frozen, states, held_out
+
+    def _sampled(self, whole: Sequences) -> SampledTokens:
+        if self.settings.loop.token_dropout != "auto":
+            return SampledTokens(whole, whole.lengths)
+        return SampledTokens(whole, np.minimum(whole.lengths, auto.TOKENS_A_TEXT))
 
     def _stages(self, trainer: Trainer, frozen: FrozenLayers) -> PeerStages:
         settings, (model, encoder, _) = self.settings, self.origin
