@@ -7,10 +7,11 @@ from scipy import sparse
 
 from skhtc._utils.kernels import helper, inlined
 from skhtc._utils.ragged import Array
-from skhtc._utils.simd import WIDTH, fill, load_at, store
+from skhtc._utils.simd import WIDTH, fill, load, load_at, store
 
 # A feature's weights get a dense row if at least one in this many is not zero.
 _SPARSEST_DENSE_ROW = 10
+_ROWS_AT_ONCE = 8  # dense ones: as many as the processor can fetch ahead in
 
 
 class LinearWeights(NamedTuple):
@@ -82,11 +83,15 @@ def write_products(
 ) -> None:
     """Write a document's products with the weights of the branches from `first` to `end`."""
     branches, values, dense = weights[1], weights[2], weights[4]
-    for block in range((end - first + WIDTH - 1) // WIDTH):
-        start, even, odd = first + block * WIDTH, fill(0.0), fill(0.0)
-        for k in range(np.uint64(n_dense)):
-            even, odd = odd, even + load_at(dense, spans[k, 0] + start) * amounts[k]
-        store(out, block, even + odd)
+    n_blocks = (end - first + WIDTH - 1) // WIDTH
+    for block in range(n_blocks):
+        store(out, block, fill(0.0))
+    for group in range(0, n_dense, _ROWS_AT_ONCE):
+        for block in range(n_blocks):
+            start, total = first + block * WIDTH, fill(0.0)
+            for k in range(np.uint64(group), np.uint64(min(group + _ROWS_AT_ONCE, n_dense))):
+                total = total + load_at(dense, spans[k, 0] + start) * amounts[k]
+            store(out, block, load(out, block) + total)
     entry = n_dense
     while spans[entry, 0] >= 0:
         position, stop = spans[entry, 0], spans[entry, 1]
