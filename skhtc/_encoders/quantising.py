@@ -54,7 +54,7 @@ def choose_roundings(
         odd = np.linspace(0, encoder.config.vocab_size - 1, np.prod(_ODD_TEXTS), dtype=ids.dtype)
         odd = odd.reshape(_ODD_TEXTS, order="F")
         odd[:, [0, -1]] = ids[[0, -1]]
-        batches.append(odd[:, -len(ids) :])
+        batches.append(odd)
     rounding = Rounding.fixed if fixed else Rounding.per_call
     return {layer: rounding(*ends) for layer, ends in _input_ranges(encoder, batches).items()}
 

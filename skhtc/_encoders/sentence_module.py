@@ -52,7 +52,7 @@ class SentenceModule(nn.Module):
         return self.later(torch.cat(pooled, dim=1))[:, : self.conventions.n_dimensions]
 
     def to_graph(self, tokenizer: Tokenizer) -> bytes:
-        """The same from one text's token ids, as an ONNX graph: in 8 bits if that is close."""
+        """The same from token ids, as an ONNX graph: in 8 bits if that is close."""
         tokens = tokenizer(SPECIMENS)
         exact = list(self.encode(tokens, Hardware.for_predicting("cpu", "float32"), None))
 
