@@ -37,7 +37,7 @@ def on_dask(clf: Any, titles: pd.Series, n_workers: int, folder: Path) -> Cells:
     ):
         table = skhtc.prediction_table(clf, dd.read_parquet(folder / "in")["title"])
         client.run(skhtc.precompile)  # so that no worker's imports are timed
-        seconds, _ = timed(lambda: table.to_parquet(folder / "out", overwrite=True))
+        seconds, _ = timed(lambda: table.to_parquet(folder / "out", overwrite=True), repeats=3)
         peak = max(client.run(peak_gigabytes).values())
     labels = dd.read_parquet(folder / "out", columns=["label"])["label"].compute().sort_index()
     np.testing.assert_array_equal(labels.to_numpy(object), clf.predict(titles))
