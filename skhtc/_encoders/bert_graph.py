@@ -10,10 +10,11 @@ from torch import Tensor, nn
 
 from skhtc._encoders.huggingface import layers_of
 from skhtc._encoders.operators import RUNTIME_OPERATORS
-from skhtc._encoders.quantising import Rounding, choose_roundings, quantise
+from skhtc._encoders.quantising import Rounding, choose_roundings
 from skhtc._encoders.tokens import Tokenizer
 from skhtc._utils.global_state import keeping_global_state
 from skhtc._utils.ragged import Array
+from skhtc._utils.vectors import in_eight_bits
 
 # Seven bits, because eight overflow on processors without VNNI instructions.
 _LARGEST_CODE = 63
@@ -77,7 +78,7 @@ class _Writer:
         return self.constants[-1].name
 
     def embed(self, embeddings: Any) -> str:
-        codes, scales = quantise(_values(embeddings.word_embeddings.weight), 127)
+        codes, scales = in_eight_bits(_values(embeddings.word_embeddings.weight))
         words = self.apply(
             "Cast", self.apply("Gather", codes, "ids"), to=self.onnx.TensorProto.FLOAT
         )
@@ -111,7 +112,7 @@ class _Writer:
 
     def _project(self, rounded: str, linear: Any) -> str:
         divisors, scale, zero = self.roundings[linear]
-        codes, scales = quantise(_values(linear.weight) * divisors, _LARGEST_CODE)
+        codes, scales = in_eight_bits(_values(linear.weight) * divisors, _LARGEST_CODE)
         bias = _values(linear.bias)
         if scale is None:
             return self.apply("DynamicQuantizeMatMul", rounded, codes.T, scales, "", bias)

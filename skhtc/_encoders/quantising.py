@@ -1,4 +1,4 @@
-"""How a linear layer's inputs and weights are rounded to 8 bits."""
+"""How a linear layer's inputs are rounded to 8 bits."""
 
 from typing import Any, NamedTuple
 
@@ -82,9 +82,3 @@ def _input_ranges(encoder: Any, batches: list[Array]) -> dict[nn.Module, tuple[A
         for hook in hooks:
             hook.remove()
     return ranges
-
-
-def quantise(rows: Array, largest: int) -> tuple[Array, Array]:
-    """Whole numbers, and a scale for each row."""
-    scales = np.maximum(np.abs(rows).max(axis=1), 1e-12) / np.float32(largest)
-    return np.rint(rows / scales[:, None]).astype(np.int8), scales

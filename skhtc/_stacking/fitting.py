@@ -150,7 +150,7 @@ def _with_node_weights(stacker: Stacker, folds: list[Fold]) -> Stacker:
     signals, _ = next(iter(folds[0]))
     zeros = dict.fromkeys(["blend", *signals.of_nodes, "inner", "constant"], 0.0)
     stacker = replace(stacker, node_weights=zeros | stacker.node_weights)
-    return stacker.fit_nodes(chain(*folds), n_positive=1)
+    return stacker.fit_nodes(chain(*folds))
 
 
 def prior_weights(scorers: list[Scorer], n_documents: int) -> Weights:

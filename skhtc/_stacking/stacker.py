@@ -80,8 +80,8 @@ class Stacker(Stored):
         parts = [rivals(*example) for example in examples]
         return replace(self, weights=_fit(parts, self.weights, exclusive=True, **options))
 
-    def fit_nodes(self, examples: Examples, **options: Any) -> "Stacker":
-        """The same for `node_weights`."""
+    def fit_nodes(self, examples: Examples) -> "Stacker":
+        """The same for `node_weights`, of which the first stays positive."""
 
         def rivals(signals: Signals, labels: TrainingSet) -> Rivals:
             of_nodes = self._node_signals(signals)
@@ -92,7 +92,7 @@ class Stacker(Stored):
 
         parts = [rivals(*example) for example in examples]
         return replace(
-            self, node_weights=_fit(parts, self.node_weights, exclusive=False, **options)
+            self, node_weights=_fit(parts, self.node_weights, exclusive=False, n_positive=1)
         )
 
     def without(self, names: set[str]) -> "Stacker":

@@ -32,9 +32,9 @@ def centred(vectors: Array, share: float = 1.0) -> Array:
     return unit(moved, out=moved)
 
 
-def in_eight_bits(vectors: Array) -> tuple[Array, Array]:
-    """Codes, and the scale of each row."""
+def in_eight_bits(vectors: Array, largest: int = 127) -> tuple[Array, Array]:
+    """Codes up to `largest`, and the scale of each row."""
     peaks = np.maximum(vectors.max(axis=1, initial=1e-9), -vectors.min(axis=1, initial=0))
-    scales = peaks.astype(np.float32) / np.float32(127)
+    scales = peaks.astype(np.float32) / np.float32(largest)
     codes = vectors / scales[:, None]
     return np.rint(codes, out=codes).astype(np.int8), scales

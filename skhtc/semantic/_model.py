@@ -44,7 +44,7 @@ class SemanticModel(Model):
     def scores(self, X: Inputs, query: Query) -> Scores:
         documents = self.prepare(X)
         scores = self.stack.scores(documents, query, self.encoder.n_jobs)
-        is_illegible = self.encoder.tokenizer.cannot_read(texts_for(self.encoder, documents.inputs))
+        is_illegible = self.encoder.tokenizer.cannot_read(texts_for(self.encoder, documents))
         scores.familiarity[is_illegible] = NOTHING_KNOWN
         return scores
 

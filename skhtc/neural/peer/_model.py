@@ -144,8 +144,13 @@ class PeerModel(NeuralModel):
         )
 
     def eight_bit_graph(self, encoder: Any, layers: slice) -> bytes:
-        options = {"averages": False, "takes_batches": self.has_fixed_scales}
-        return bert_graph(encoder, self.tokenizer, layers=layers, **options)
+        return bert_graph(
+            encoder,
+            self.tokenizer,
+            averages=False,
+            layers=layers,
+            takes_batches=self.has_fixed_scales,
+        )
 
     def adopt(self, network: PeerNetwork, encoder: Encoder | None) -> None:
         """Predict with what a fit on the CPU has built, to save building it again."""
