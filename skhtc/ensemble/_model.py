@@ -1,7 +1,7 @@
 """A fitted ensemble."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from skhtc._decisions.query import EVERY_LABEL, NOTHING_KNOWN, Query, Scores
 from skhtc._inputs.inputs import Evidence, Inputs
 from skhtc._labels.space import LabelSpace
 from skhtc._labels.training_set import TrainingSet
+from skhtc._stacking.scorer import Documents
 from skhtc._stacking.signals import Signals
 from skhtc._stacking.stack import merged_evidence
 from skhtc._stacking.stacker import Stacker
@@ -20,9 +21,20 @@ from skhtc._utils.ragged import Array
 from skhtc._utils.regression import log_odds
 from skhtc.base._handle import Handle
 from skhtc.base._model import Model
+from skhtc.base._predictor import Predictor
 
 _ENTRIES_AT_ONCE = 2_000_000
 _PRIOR_ERROR = 1.0  # that each member makes alone, which keeps the shares level on a few rows
+
+
+@dataclass
+class _Prepared(Documents):
+    """Documents as each member has prepared them."""
+
+    by_member: list[Inputs] = field(default_factory=list)
+
+    def take(self, rows: Array | slice) -> "_Prepared":
+        return _Prepared(self.inputs.take(rows), by_member=[X.take(rows) for X in self.by_member])
 
 
 @dataclass
@@ -80,11 +92,21 @@ class EnsembleModel(Model, Stored):
         shares, _ = nnls(root.T, np.linalg.solve(root, np.ones(n_members)))
         return replace(self, mixture=shares / shares.sum())
 
+    def prepare(self, X: Inputs) -> _Prepared:
+        if isinstance(X, _Prepared):
+            return X
+        return _Prepared(X, by_member=[m.predictor_.model.prepare(X) for m in self.members])
+
+    def _with_documents(self, X: Inputs) -> Iterator[tuple[Predictor, Inputs]]:
+        """Each member's predictor, with X as it reads them."""
+        predictors = (member.predictor_ for member in self.members)
+        return zip(predictors, self.prepare(X).by_member, strict=True)
+
     def scores(self, X: Inputs, query: Query) -> Scores:
         parts = []
         for rows in self._chunks(len(X)):
-            chunk = X.take(rows)
-            scores = [member.predictor_.scores(chunk, EVERY_LABEL) for member in self.members]
+            members = self._with_documents(X.take(rows))
+            scores = [member.scores(own, EVERY_LABEL) for member, own in members]
             parts.append(self.blend(scores, query.take(rows)))
         return Scores.stack(parts)
 
@@ -135,7 +157,7 @@ class EnsembleModel(Model, Stored):
         return Signals(familiarity, signals)
 
     def vectors(self, X: Inputs) -> Array | None:
-        found = (member.predictor_.model.vectors(X) for member in self.members)
+        found = (member.model.vectors(own) for member, own in self._with_documents(X))
         return next((vectors for vectors in found if vectors is not None), None)
 
     def evidence(self, X: Inputs, nodes: list[int]) -> list[Evidence]:
@@ -143,17 +165,14 @@ class EnsembleModel(Model, Stored):
             total = sum(amount for _, amount in phrases if amount > 0) or 1.0
             return [(phrase.lower(), share * amount / total) for phrase, amount in phrases]
 
-        return merged_evidence(
-            [
-                [scaled(phrases, share) for phrases in member.predictor_.model.evidence(X, nodes)]
-                for member, share in zip(self.members, self.shares, strict=True)
-            ]
-        )
+        found = (member.model.evidence(own, nodes) for member, own in self._with_documents(X))
+        pairs = zip(found, self.shares, strict=True)
+        return merged_evidence([[scaled(each, share) for each in own] for own, share in pairs])
 
     def precedents(self, X: Inputs, nodes: list[int]) -> dict[str, Any]:
         """Each is from the first member to have it. A member's signals are not the ensemble's."""
-        found = (member.predictor_.model.precedents(X, nodes) for member in self.members[::-1])
-        return {k: v for own in found for k, v in own.items() if v and k != "signals"}
+        found = [member.model.precedents(own, nodes) for member, own in self._with_documents(X)]
+        return {k: v for own in found[::-1] for k, v in own.items() if v and k != "signals"}
 
     def to_parts(self) -> tuple[None, Part]:
         return None, self.to_part() | {"members": [Handle(m).to_parts() for m in self.members]}

@@ -174,18 +174,14 @@ class NeuralModel(Model, Stored):
         """With whatever its held-out rows taught a model that was trained on the others."""
         return self
 
-    def score_tokens(self, tokens: Sequences, X: Inputs, query: Query) -> Scores:
-        network, hardware = self.running
-        return Scores.of(score_rows(network, tokens, np.arange(len(X)), hardware, query))
+    @abstractmethod
+    def run_network(self, X: Inputs, query: Query) -> Scores:
+        """The scores, whether or not the texts are in a script that it knows."""
 
     @fork_safe
     def scores(self, X: Inputs, query: Query) -> Scores:
-        texts = self.texts(X)
-        tokens = self.tokenizer(texts)
-        scores = self.score_tokens(tokens, X, query)
-        # Unknown words become padding in a model that has its own vocabulary.
-        is_unknown = np.maximum.reduceat(tokens.items, tokens.bounds[:-1]) == 0
-        scores.familiarity[is_unknown | self.tokenizer.cannot_read(texts)] = NOTHING_KNOWN
+        scores = self.run_network(X, query)
+        scores.familiarity[self.tokenizer.cannot_read(self.texts(X))] = NOTHING_KNOWN
         return scores
 
     @fork_safe

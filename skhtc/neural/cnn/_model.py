@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from skhtc._decisions.query import Query, Scores
 from skhtc._inputs.inputs import Evidence, Inputs
 from skhtc._local.branches import Branches
 from skhtc._storage.fields import stored
-from skhtc.neural._network import NeuralModel
+from skhtc.neural._network import NeuralModel, score_rows
 from skhtc.neural.cnn._network import CNN
 
 
@@ -28,6 +29,14 @@ class CNNModel(NeuralModel):
         return CNN(
             self.weights["table"].shape, self.widths, self.n_filters, self.dropout, self.branches
         )
+
+    def run_network(self, X: Inputs, query: Query) -> Scores:
+        network, hardware = self.running
+        tokens = self.tokenizer(self.texts(X))
+        # Unknown words become padding.
+        is_unknown = np.maximum.reduceat(tokens.items, tokens.bounds[:-1]) == 0
+        scores = score_rows(network, tokens, np.arange(len(X)), hardware, query)
+        return Scores.of(scores, is_unknown)
 
     def evidence(self, X: Inputs, nodes: list[int]) -> list[Evidence]:
         (text,) = self.texts(X)

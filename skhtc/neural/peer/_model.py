@@ -1,6 +1,7 @@
 """A fitted PeerHTC model."""
 
 import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -25,7 +26,7 @@ from skhtc._encoders.runtime import (
     shared,
 )
 from skhtc._encoders.tokens import Sequences, TokenizedTexts
-from skhtc._inputs.inputs import Evidence, Inputs
+from skhtc._inputs.inputs import Evidence, Inputs, take_items
 from skhtc._labels.space import LabelSpace
 from skhtc._scorers.label_texts import nearest_label_text
 from skhtc._stacking.scorer import Documents
@@ -168,35 +169,35 @@ class PeerModel(NeuralModel):
         is_small = len(X) * len(self.space.graph) <= _ENTRIES_A_TURN
         return self._read(X) if self.stack is not None and is_small else X
 
-    def score_tokens(self, tokens: Sequences, X: Inputs, query: Query) -> Scores:
-        turns = self._turns(tokens)
-        return Scores.stack([self._score(tokens.take(t), X.take(t), query.take(t)) for t in turns])
+    def run_network(self, X: Inputs, query: Query) -> Scores:
+        if isinstance(X, Documents):
+            assert self.stack is not None
+            return self.stack.scores(X, query, self.n_threads)
+        turns = self._turns(X)
+        return Scores.stack([self._score(X.take(t), states, query.take(t)) for t, states in turns])
 
-    def _turns(self, tokens: Sequences) -> list[Array]:
-        """After each of its turns, torch's threads spin for a while and hold up ONNX Runtime's."""
-        rows = np.arange(len(tokens.lengths))
-        turns = (
-            tokens.bounds[:-1] // _TOKENS_A_TURN + rows * len(self.space.graph) // _ENTRIES_A_TURN
-        )
-        return np.split(rows, np.flatnonzero(np.diff(turns)) + 1)
+    def _turns(self, X: Inputs) -> Iterator[tuple[Array, Sequences]]:
+        """Many rows at a time, with their states or tokens.
 
-    def _score(self, tokens: Sequences, X: Inputs, query: Query) -> Scores:
+        After each of its turns, torch's threads spin for a while and hold up ONNX Runtime's.
+        """
+        texts, tokens = self.tokenizer.with_tokens(self.texts(X))
+        by_entries = np.arange(len(X)) * len(self.space.graph) // _ENTRIES_A_TURN
+        turns = tokens.bounds[:-1] // _TOKENS_A_TURN + by_entries
+        for rows in np.split(np.arange(len(X)), np.flatnonzero(np.diff(turns)) + 1):
+            own = TokenizedTexts(take_items(texts, rows), tokens.take(rows))
+            yield rows, states_or_tokens(self._eight_bit_encoder, own).take(np.arange(len(rows)))
+
+    def _score(self, X: Inputs, states: Sequences, query: Query) -> Scores:
         if self.stack is not None:
-            return self.stack.scores(self._documents(tokens, X), query, self.n_threads)
+            return self.stack.scores(self._documents(X, [states]), query, self.n_threads)
         network, hardware = self.running
-        states = self._states(tokens, X)
         return Scores.of(score_rows(network, states, np.arange(len(X)), hardware, query))
 
-    def _states(self, tokens: Sequences, X: Inputs) -> Sequences:
-        texts = TokenizedTexts(self.texts(X), tokens)
-        return states_or_tokens(self._eight_bit_encoder, texts).take(np.arange(len(X)))
-
-    def _documents(self, tokens: Sequences, X: Inputs) -> Documents:
-        if isinstance(X, Documents):
-            return X
+    def _documents(self, X: Inputs, turns: Iterable[Sequences]) -> Documents:
         (network, hardware), outputs = self.running, []
-        for turn in self._turns(tokens):
-            states, rows = self._states(tokens.take(turn), X.take(turn)), np.arange(len(turn))
+        for states in turns:
+            rows = np.arange(len(states.lengths))
             outputs.append(infer_arrays(network, states, rows, hardware, network.label_scores))
         scores, vectors = map(np.vstack, zip(*outputs, strict=True))
         terms = None if self.features is None else self.features.transform(X, None)
@@ -204,7 +205,9 @@ class PeerModel(NeuralModel):
 
     @fork_safe
     def _read(self, X: Inputs) -> Documents:
-        return X if isinstance(X, Documents) else self._documents(self.tokenizer(self.texts(X)), X)
+        if isinstance(X, Documents):
+            return X
+        return self._documents(X, (states for _, states in self._turns(X)))
 
     def vectors(self, X: Inputs) -> Array:
         turns = (slice(start, start + _TEXTS_A_TURN) for start in range(0, len(X), _TEXTS_A_TURN))

@@ -59,15 +59,19 @@ def test_the_first_half_of_the_layers_stays(peer, encoder, tmp_path):
         peer(encoder=folder, frozen_layers=2).fit(X, Y)
 
 
+@pytest.mark.parametrize("in_ensemble", [False, True])
 @pytest.mark.parametrize("data", [(X, Y), bundles(noise=0.3)])
-def test_a_prediction_table_encodes_each_text_once(peer, monkeypatch, data):
+def test_a_prediction_table_encodes_each_text_once(peer, monkeypatch, data, in_ensemble):
     n_encoded = []
 
     def counted(graph, n_threads, tokens, progress):
         n_encoded.append(len(tokens.lengths))
         return run_graph(graph, n_threads, tokens, progress)
 
-    clf = peer(precision="auto", epochs=1).fit(*data)
+    clf = peer(precision="auto", epochs=1)
+    if in_ensemble:
+        clf = skhtc.HierarchicalEnsemble([("peer", clf), ("linear", skhtc.LocalPerNodeLinear())])
+    clf.fit(*data)
     monkeypatch.setattr(_model, "run_graph", counted)
     skhtc.prediction_table(clf, X)
     assert sum(n_encoded) == len(set(X))
