@@ -7,7 +7,6 @@ which a node's own counts for more the rarer the node is.
 """
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -63,16 +62,16 @@ class Thresholds(Stored):
         own_f1 = (2 * hits + borrowed[bands]) / (sizes + _PRIOR_DOCUMENTS)
         own = np.maximum(own_f1 / 2, _GRID[0])
         fitted = cls(max(micro, _GRID[0]), own, _rarity(space), MACRO_SHARES)
-        return fitted._affordable(candidates, truth, labels.weights)
+        return fitted._affordable(candidates, labels.weights, (labels.weights @ truth).sum())
 
-    def _affordable(self, probabilities: SparseRows, truth: Any, of_rows: Array) -> "Thresholds":
-        """Lower macro-F1's share in "balanced" until it costs little micro-F1."""
-        weights, is_true = probabilities.repeat(of_rows), probabilities.found_in(truth)
-        n_true = (of_rows @ truth).sum()
+    def _affordable(self, probabilities: SparseRows, of_rows: Array, n_true: float) -> "Thresholds":
+        """Lower macro-F1's share in "balanced" until it is expected to cost little micro-F1."""
+        weights = probabilities.repeat(of_rows)
 
         def micro_f1(limits: Array) -> float:
+            # A count of the actual hits would vary by more than the cost that is allowed.
             chosen = weights * (probabilities.values >= limits[probabilities.nodes])
-            return 2 * chosen[is_true].sum() / max(chosen.sum() + n_true, 1e-12)
+            return 2 * (chosen @ probabilities.values) / max(chosen.sum() + n_true, 1e-12)
 
         least = micro_f1(self.for_goal("micro")) - _MOST_MICRO_F1_FORGONE
         for share in MACRO_SHARES["balanced"] * 0.7 ** np.arange(6):

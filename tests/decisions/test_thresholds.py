@@ -72,17 +72,24 @@ def test_the_balanced_thresholds_equal_their_formula(case):
         assert thresholds.for_goal("balanced")[node] == pytest.approx(expected)
 
 
-def test_balanced_thresholds_cost_little_micro_f1_among_many_hopeless_nodes():
-    rng = np.random.default_rng(0)
-    probabilities = np.hstack([expit(2 * rng.normal(size=(5000, 2))), np.full((5000, 40), 0.07)])
-    probabilities[:, 2:] *= rng.random((5000, 40)) < 0.2
-    probabilities[:, 2:] *= rng.uniform(1, 3, (5000, 40))
-    truth = rng.random(probabilities.shape) < probabilities
+def among_hopeless_nodes(rng, n_rows):
+    """Two common nodes and forty rare ones: their probabilities, and the truth."""
+    common = expit(2 * rng.normal(size=(n_rows, 2)))
+    rare = 0.07 * (rng.random((n_rows, 40)) < 0.2) * rng.uniform(1, 3, (n_rows, 40))
+    probabilities = np.hstack([common, rare])
+    return probabilities, rng.random(probabilities.shape) < probabilities
+
+
+def fitted_to(probabilities, truth):
     graph = Hierarchy.from_paths([f"node {n:02}" for n in range(42)]).graph
     indicator = sparse.csr_array(truth)
-    labels = TrainingSet(None, indicator, indicator, np.ones(5000), graph, True)
-    rows = SparseRows.from_table(np.arange(42), probabilities)
-    thresholds = Thresholds.fit(rows, labels, labels.space)
+    labels = TrainingSet(None, indicator, indicator, np.ones(len(truth)), graph, True)
+    return Thresholds.fit(SparseRows.from_table(np.arange(42), probabilities), labels, labels.space)
+
+
+def test_balanced_thresholds_cost_little_micro_f1_among_many_hopeless_nodes():
+    probabilities, truth = among_hopeless_nodes(np.random.default_rng(0), 5000)
+    thresholds = fitted_to(probabilities, truth)
     unbounded = replace(thresholds, macro_shares=MACRO_SHARES)
 
     def micro_f1(thresholds, goal):
@@ -90,3 +97,15 @@ def test_balanced_thresholds_cost_little_micro_f1_among_many_hopeless_nodes():
 
     least = micro_f1(thresholds, "micro") - 0.002
     assert micro_f1(unbounded, "balanced") < least <= micro_f1(thresholds, "balanced")
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_lucky_hits_on_few_rows_do_not_make_balanced_thresholds_costly(seed):
+    rng = np.random.default_rng(seed)
+    probabilities, truth = among_hopeless_nodes(rng, 40_000)
+    thresholds = fitted_to(probabilities[:400], truth[:400])
+    micro, balanced = (
+        blend_of_f1s(probabilities >= thresholds.for_goal(goal), truth, 0)
+        for goal in ("micro", "balanced")
+    )
+    assert balanced > micro - 0.004
