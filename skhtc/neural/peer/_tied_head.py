@@ -11,6 +11,7 @@ from skhtc.neural.peer.paper._head import attend
 
 EMBEDDING_LENGTH = 5.0  # of V at the start
 LABEL_SHARPNESS = 15.0  # a label's own part of its logit at the start, as a multiple of a cosine
+NEARLY_EVEN_SHARPNESS = 0.25  # as with under 2.5 documents a label
 
 
 class TiedHead(nn.Module):
@@ -28,6 +29,7 @@ class TiedHead(nn.Module):
         self.free = nn.Parameter(torch.zeros(n_labels, width))
         self.bias = nn.Parameter(torch.zeros(n_labels))
         self.sharpness, self.tie = sharpness / width**0.5, tie
+        self.attends_evenly = sharpness < NEARLY_EVEN_SHARPNESS
 
     def embed(self, initial: Tensor, refined: Tensor) -> Tensor:
         return initial + self.lift(refined)
@@ -40,6 +42,9 @@ class TiedHead(nn.Module):
 
     def forward(self, states: Tensor, labels: Tensor, mask: Tensor) -> Tensor:
         evenly = (mask / mask.sum(dim=1, keepdim=True))[..., None]
+        if self.training and self.attends_evenly:  # so the labels need to meet only one vector
+            means = (evenly * states).sum(dim=1)
+            return means @ torch.add(self.free, labels, alpha=self.tie).T + self.bias
         # Scoring the tokens before pooling them avoids a documents x labels x width tensor.
         products = states @ labels.T
         token_scores = torch.add(states @ self.free.T, products, alpha=self.tie)

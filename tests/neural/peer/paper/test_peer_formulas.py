@@ -105,6 +105,18 @@ def test_attention_and_both_heads_ignore_padding():
         torch.testing.assert_close(flattened(states, labels, mask)[d], flattened.layers(features))
 
 
+def test_nearly_even_attention_trains_on_the_mean_of_the_real_tokens():
+    states, labels, lengths = torch.randn(2, 4, 6), torch.randn(3, 6), [4, 2]
+    mask = torch.arange(4) < torch.tensor(lengths)[:, None]
+    head = TiedHead(3, 6, 6, 0.01, 0.25)
+    head.free.normal_()
+    head.bias.normal_()
+    means = torch.stack([states[d, :length].mean(dim=0) for d, length in enumerate(lengths)])
+    trained = head.train()(states, labels, mask)
+    torch.testing.assert_close(trained, means @ (labels / 4 + head.free).T + head.bias)
+    torch.testing.assert_close(head.eval()(states, labels, mask), trained, atol=0.05, rtol=0)
+
+
 def as_adjacency(similarity, n_peers=None):
     rows = []
     for k in range(6):
