@@ -24,7 +24,6 @@ FEW_DOCUMENTS = 400  # with fewer, ten folds in place of five
 # In logits, for a label without documents whose name says only that nothing else fits.
 CATCH_ALL_OFFSET = -1.0
 MAX_HIDDEN_SHARE = 0.1  # of the labels, that a fold leaves out with all their documents
-MAX_HIDDEN_COMMONNESS = 3  # such a label's documents, over the mean label's
 # In logits. In the folds, hidden labels shared their probability with those that had no documents.
 UNSEEN_LABEL_BONUS = 0.8
 # Without held-out rows, a label is one of several if it has 15% of a softer softmax.
@@ -197,10 +196,10 @@ def _hidden_share(space: LabelSpace) -> float:
 
 def _with_hidden_labels(corpus: Corpus, fold: Array, number: int) -> Array:
     """Leave out all documents of a few labels too, to learn how far a name alone is trusted."""
-    counts = corpus.space.label_counts
+    counts, share = corpus.space.label_counts, _hidden_share(corpus.space)
     seen = np.random.default_rng(corpus.seed).permutation(np.flatnonzero(counts))
-    size = round(_hidden_share(corpus.space) * len(seen))
+    size = round(share * len(seen))
     # Hiding a common label would teach that much of the data lies under labels without documents.
-    hideable = seen[counts[seen] <= MAX_HIDDEN_COMMONNESS * counts[seen].mean()]
+    hideable = seen[counts[seen] <= share * corpus.space.n_documents]
     has_hidden = corpus.data.assigned[:, hideable[number * size :][:size]].sum(axis=1) > 0
     return np.union1d(fold, np.flatnonzero(has_hidden)) if has_hidden.mean() < 0.5 else fold
