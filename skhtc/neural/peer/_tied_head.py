@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from skhtc._encoders.huggingface import pool
 from skhtc._labels.space import LabelSpace
 from skhtc._scorers.prototypes import NAME_AS_DOCUMENTS
 from skhtc._utils.ragged import Array
@@ -41,10 +42,10 @@ class TiedHead(nn.Module):
         return attend(states @ labels.T * self.sharpness, mask)
 
     def forward(self, states: Tensor, labels: Tensor, mask: Tensor) -> Tensor:
-        evenly = (mask / mask.sum(dim=1, keepdim=True))[..., None]
         if self.training and self.attends_evenly:  # so the labels need to meet only one vector
-            means = (evenly * states).sum(dim=1)
+            means = pool(states, mask, "mean")
             return means @ torch.add(self.free, labels, alpha=self.tie).T + self.bias
+        evenly = (mask / mask.sum(dim=1, keepdim=True))[..., None]
         # Scoring the tokens before pooling them avoids a documents x labels x width tensor.
         products = states @ labels.T
         token_scores = torch.add(states @ self.free.T, products, alpha=self.tie)
