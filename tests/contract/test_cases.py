@@ -174,6 +174,7 @@ def test_threads_can_predict_at_once(make, fitted):
             np.testing.assert_allclose(result, fitted.predict_proba(batch), atol=1e-6)
 
 
+@pytest.mark.full_size
 def test_memory_does_not_grow_from_fit_to_fit(make):
     sizes = []
     tracemalloc.start()

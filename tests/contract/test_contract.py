@@ -96,6 +96,7 @@ def test_cross_validation_of_a_pipeline(case):
     assert 0.6 < min(scores) - 1e-9 <= pooled <= max(scores) + 1e-9
 
 
+@pytest.mark.full_size
 def test_grid_search_in_worker_processes(case):
     clf, X, y, _ = case
     grid = {"min_confidence": [1.0, None]}

@@ -76,6 +76,7 @@ def test_case_twins_get_a_warning():
         assert len(Hierarchy.from_paths(["IT", "it"])) == 2
 
 
+@pytest.mark.full_size
 def test_both_sides_of_the_limits_under_a_memory_cap():
     code = """
 import resource

@@ -180,6 +180,7 @@ def test_a_subtrees_task_gets_only_its_rows(monkeypatch):
         )
 
 
+@pytest.mark.full_size
 def test_a_dask_cluster_gives_the_same_model():
     search = GridSearchCV(LocalPerNodeLinear(), {"C": [0.01, 1]}, cv=HierarchicalKFold(2))
     expected = search.fit(TEXTS, LABELS).predict_proba(TEXTS)
@@ -196,6 +197,7 @@ def test_a_dask_cluster_gives_the_same_model():
 
 
 @pytest.mark.skipif(numba.version_info.short < (0, 62), reason="it cannot be denied its cache")
+@pytest.mark.full_size
 def test_it_compiles_with_nowhere_to_cache(tmp_path):
     (tmp_path / "file").touch()
     nowhere = {

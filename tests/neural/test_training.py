@@ -88,6 +88,7 @@ def test_a_killed_fit_resumes_to_the_same_model(neural, n_finished, tmp_path, mo
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.full_size
 def test_two_ranks_end_with_the_model_of_one(peer, cnn, encoder, tmp_path):
     script = tmp_path / "train.py"
     script.write_text(

@@ -34,6 +34,7 @@ def test_a_lazy_table_goes_to_parquet(data, tmp_path):
         assert list(map(json.loads, found["label"])) == list(map(list, expected["label"]))
 
 
+@pytest.mark.full_size
 def test_a_cluster_survives_the_death_of_a_worker(tmp_path):
     def die_once(partition):
         if partition.index[0] == 150 and not (tmp_path / "died").exists():

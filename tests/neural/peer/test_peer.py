@@ -123,6 +123,7 @@ def test_other_architectures(peer, encoder, tmp_path, kind, sizes):
     assert peer(encoder=tmp_path, **NETWORK_ALONE).fit(*shop()).score(*shop()) > 0.7
 
 
+@pytest.mark.full_size
 def test_a_grid_shares_its_warm_ups(peer, tmp_path, monkeypatch):
     calls, warm_up = [], _fitting.warm_up
     monkeypatch.setattr(_fitting, "warm_up", lambda *a, **k: calls.append(1) or warm_up(*a, **k))
